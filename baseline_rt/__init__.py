@@ -1,0 +1,49 @@
+"""Wearable EEG features aligned to a personal baseline, with reliability and drift alerts."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from baseline_rt.errors import BaselineError
+
+if TYPE_CHECKING:
+    from baseline_rt.engine.aligner import Aligner
+    from baseline_rt.engine.baseline import Baseline
+    from baseline_rt.engine.engine import Engine
+    from baseline_rt.engine.recording import Recording
+    from baseline_rt.recordings.reading import read_recording
+    from baseline_rt.settings import Settings
+    from baseline_rt.studies.screening import screen
+
+__all__ = [
+    "Aligner",
+    "Baseline",
+    "BaselineError",
+    "Engine",
+    "Recording",
+    "Settings",
+    "read_recording",
+    "screen",
+]
+
+# Loaded on first use, so that the client and --help never pay for numba.
+_HOMES = {
+    "Aligner": "engine.aligner",
+    "Baseline": "engine.baseline",
+    "Engine": "engine.engine",
+    "Recording": "engine.recording",
+    "Settings": "settings",
+    "read_recording": "recordings.reading",
+    "screen": "studies.screening",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("baseline-rt")
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""Samples in, messages out, with no I/O, clock or thread."""

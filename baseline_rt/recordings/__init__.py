@@ -1,0 +1,1 @@
+"""Recording files: readers and the writer."""

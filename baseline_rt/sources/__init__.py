@@ -1,0 +1,1 @@
+"""Where samples come from, and the supervisor that keeps them coming."""

@@ -1,0 +1,1 @@
+"""People, their baselines and their history, in SQLite."""

@@ -1,0 +1,1 @@
+"""Calibration protocols, installed as baseline_rt.protocols."""

@@ -1,0 +1,1 @@
+"""Headset profiles, installed as baseline_rt.headsets."""

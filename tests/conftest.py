@@ -1,0 +1,20 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+# Set before anything imports pylsl. Child processes inherit it.
+os.environ["LSLAPICFG"] = str(Path(__file__).with_name("lsl_api.cfg"))
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder of real recordings, which cannot be redistributed with the project."""
+    folder = os.environ.get("BASELINE_RT_TEST_DATA")
+    if not folder:
+        pytest.skip("set BASELINE_RT_TEST_DATA to the folder of real recordings")
+    return Path(folder)
