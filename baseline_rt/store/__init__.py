@@ -1,1 +1,1 @@
-"""People, their baselines and their history, in SQLite."""
+"""People, their baselines and their history, in one SQLite file in the data folder."""

@@ -1,0 +1,70 @@
+"""The data folder: where it is, who may read it, and which process holds it."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import filelock
+import platformdirs
+
+from baseline_rt.store.errors import FolderInUseError
+
+PRIVATE_FOLDER, PRIVATE_FILE = 0o700, 0o600
+
+
+def default_folder() -> Path:
+    """The place that this system gives an application for one user's data."""
+    return platformdirs.user_data_path("baseline-rt", appauthor=False)
+
+
+class DataFolder:
+    """A folder that this process alone holds, until it calls `release` or ends in any way."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.store_file = path / "store.sqlite3"
+        self.recordings = path / "recordings"
+        self._url_file = path / "store.url"
+        self._lock = filelock.FileLock(
+            path / "store.lock", blocking=False, mode=PRIVATE_FILE, thread_local=False
+        )
+
+    def acquire(self) -> None:
+        """Make the folder if need be, and take it; raises `FolderInUseError`."""
+        self.path.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
+        # A folder that serves other ends too, such as /tmp, is not ours to close to others.
+        # What we keep in it is private in any case.
+        if all(self._is_ours(entry) for entry in self.path.iterdir()):
+            _restrict(self.path, PRIVATE_FOLDER)
+        try:
+            self._lock.acquire()
+        except filelock.Timeout:
+            raise FolderInUseError(self.path, self._holders_url()) from None
+        self._url_file.unlink(missing_ok=True)
+        for entry, mode in (self.store_file, PRIVATE_FILE), (self.recordings, PRIVATE_FOLDER):
+            _restrict(entry, mode)
+
+    def announce(self, url: str) -> None:
+        """Tell those who find the folder held where its service listens."""
+        with suppress(OSError):  # a full disk must not keep the service from starting
+            self._url_file.touch(PRIVATE_FILE)
+            self._url_file.write_text(url, encoding="utf-8")
+
+    def release(self) -> None:
+        """Let another process take the folder."""
+        if self._lock.is_locked:
+            self._url_file.unlink(missing_ok=True)
+            self._lock.release()
+
+    def _is_ours(self, entry: Path) -> bool:
+        return entry == self.recordings or entry.stem == self.store_file.stem
+
+    def _holders_url(self) -> str | None:
+        with suppress(FileNotFoundError):
+            return self._url_file.read_text(encoding="utf-8") or None
+        return None
+
+
+def _restrict(path: Path, mode: int) -> None:
+    # Only its owner may change a mode, and a mounted volume often belongs to someone else.
+    with suppress(FileNotFoundError, PermissionError):
+        path.chmod(mode)

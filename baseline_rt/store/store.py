@@ -1,0 +1,190 @@
+"""The store as the service and the command line use it."""
+
+import shutil
+import threading
+from collections.abc import Iterable
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any, Self
+from weakref import WeakValueDictionary
+
+import msgspec
+from sqlalchemy import Connection, Select, delete, func, insert, select
+
+from baseline_rt.engine.baseline import Baseline
+from baseline_rt.errors import BaselineFormatError, NotFoundError, StoreError
+from baseline_rt.store.database import Database, plain_faults
+from baseline_rt.store.folder import PRIVATE_FOLDER, DataFolder, default_folder
+from baseline_rt.store.people import ANONYMOUS, Person, clean_name
+from baseline_rt.store.records import PersonInfo
+from baseline_rt.store.tables import baselines, contents, erasures, people, requests, summaries
+from baseline_rt.store.writes import Write, enrol
+
+
+class Store:
+    """Holds a data folder until it is closed.
+
+    Any thread may call it. Every method but `person` waits for the disk, and raises `StoreError`
+    if that fails.
+    """
+
+    def __init__(self, folder: Path | None = None) -> None:
+        self.folder = DataFolder((folder or default_folder()).expanduser().absolute())
+        self.database = Database(self.folder.store_file)
+        self._handles: WeakValueDictionary[str, Person] = WeakValueDictionary()
+        self._handles_lock = threading.Lock()
+        with ExitStack() as on_failure, plain_faults(self.folder.store_file):
+            on_failure.callback(self.close)
+            self.folder.acquire()
+            self.database.open()
+            on_failure.pop_all()
+        with suppress(StoreError):  # it stays on the list, and need not stop the service
+            self._finish_erasures()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Let go of the folder."""
+        self.database.close()
+        self.folder.release()
+
+    def person(self, name: str | None) -> Person:
+        """The handle to write with. It does not wait, and stores nothing by itself."""
+        name = ANONYMOUS if name is None else clean_name(name)
+        with self._handles_lock:
+            return self._handles.setdefault(name, Person(name))
+
+    def write(self, writes: Iterable[Write]) -> None:
+        """Apply all or none, leaving out those of erased people. They are on disk on return."""
+        with self.database.transaction() as connection:
+            for write in writes:
+                if not (write.person and write.person.erased):
+                    write.apply(connection)
+
+    def baseline(self, baseline_id: str, person: Person | None = None) -> Baseline:
+        """The baseline with this id, whoever it belongs to unless `person` is given."""
+        query = _contents(person).where(baselines.c.id == baseline_id).limit(1)
+        if found := self._load(query):
+            return found[0]
+        raise NotFoundError(f"No stored baseline has the id {baseline_id!r:.80}.")
+
+    def latest_baseline(
+        self, person: Person, device: str, key: str, condition: str
+    ) -> Baseline | None:
+        """The explicit baseline that was stored last, or else the passive one."""
+        query = _suitable(person, device, key, condition)
+        query = query.order_by(baselines.c.kind != "explicit", baselines.c.rank.desc())
+        return next(iter(self._load(query.limit(1))), None)
+
+    def recent_baselines(
+        self, person: Person, device: str, key: str, condition: str, limit: int
+    ) -> list[Baseline]:
+        """Baselines of both kinds to screen, the latest first. Pooled ones are left out."""
+        query = _suitable(person, device, key, condition).where(~baselines.c.pooled)
+        return self._load(query.order_by(baselines.c.rank.desc()).limit(limit))
+
+    def requests(self) -> dict[str, dict[str, Any]]:
+        """The request behind each persistent stream, by the stream's id."""
+        with self.database.transaction() as connection:
+            rows = connection.execute(select(requests.c.stream, requests.c.request))
+            return {stream: msgspec.json.decode(request) for stream, request in rows}
+
+    def recordings_folder(self, person: Person) -> Path:
+        """Where this person's recordings go, so that export and erase find them."""
+        with self.database.transaction() as connection:
+            if person.erased:
+                raise NotFoundError("This person has been erased, so nothing of them is recorded.")
+            query = select(people.c.folder).where(people.c.row == enrol(connection, person))
+            folder = self.folder.recordings / str(connection.scalar(query))
+            self.folder.recordings.mkdir(PRIVATE_FOLDER, exist_ok=True)
+            folder.mkdir(PRIVATE_FOLDER, exist_ok=True)
+        return folder
+
+    def people(self) -> list[PersonInfo]:
+        """Everyone of whom something is stored, by name."""
+        counts = (
+            select(func.count()).where(table.c.person == people.c.row).scalar_subquery()
+            for table in (baselines, summaries)
+        )
+        with self.database.transaction() as connection:
+            rows = connection.execute(select(people.c.name, *counts).order_by(people.c.name))
+            return [PersonInfo(*row) for row in rows]
+
+    def delete_baseline(self, person: Person, baseline_id: str) -> None:
+        """Delete one baseline. A stream that uses it keeps it until it stops."""
+        with self.database.transaction() as connection:
+            deleted = connection.execute(
+                delete(baselines)
+                .where(baselines.c.person == find(connection, person))
+                .where(baselines.c.id == baseline_id)
+            )
+        if not deleted.rowcount:
+            raise NotFoundError(f"This person has no baseline with the id {baseline_id!r:.80}.")
+
+    def erase(self, person: Person) -> None:
+        """Remove every byte of a person. Writes through handles given out so far are dropped."""
+        try:
+            with self.database.transaction() as connection:
+                with self._handles_lock:
+                    self._handles.pop(person.name, person).erased = True
+                theirs = people.c.row == find(connection, person)
+                folder = connection.scalar(delete(people).where(theirs).returning(people.c.folder))
+                connection.execute(insert(erasures).values(folder=folder))
+        finally:
+            self._finish_erasures()
+
+    def _finish_erasures(self) -> None:
+        with self.database.transaction() as connection:
+            folders = connection.scalars(select(erasures.c.folder)).all()
+        if not folders:
+            return
+        with plain_faults(self.folder.store_file):
+            for path in self.folder.recordings.glob("*"):
+                if path.name in folders:
+                    shutil.rmtree(path)
+        self.database.rebuild()
+        with self.database.transaction() as connection:
+            connection.execute(delete(erasures).where(erasures.c.folder.in_(folders)))
+
+    def _load(self, query: Select[str, bytes]) -> list[Baseline]:
+        with self.database.transaction() as connection:
+            rows = connection.execute(query).all()
+        return [_parse(baseline_id, data) for baseline_id, data in rows]
+
+
+def find(connection: Connection, person: Person) -> int:
+    """The row of a person of whom something is stored; raises `NotFoundError`."""
+    row: int | None = connection.scalar(select(people.c.row).where(people.c.name == person.name))
+    if row is None:
+        raise NotFoundError(
+            "Nothing is stored under that name. `baseline-rt people list` shows who is known."
+        )
+    return row
+
+
+def _contents(person: Person | None) -> Select[str, bytes]:
+    query = select(baselines.c.id, contents.c.data).select_from(baselines.join(contents))
+    return query.join(people).where(people.c.name == person.name) if person else query
+
+
+def _suitable(person: Person, device: str, key: str, condition: str) -> Select[str, bytes]:
+    return _contents(person).where(
+        people.c.name != ANONYMOUS,
+        baselines.c.device == device,
+        baselines.c.key == key,
+        baselines.c.condition == condition,
+    )
+
+
+def _parse(baseline_id: str, data: bytes) -> Baseline:
+    with suppress(BaselineFormatError):
+        baseline = Baseline.from_bytes(data)
+        if baseline.id == baseline_id:
+            return baseline
+    raise StoreError(
+        f"The stored baseline {baseline_id} is damaged. Delete it, then calibrate or import it."
+    )

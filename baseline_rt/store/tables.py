@@ -1,0 +1,81 @@
+"""The tables as the latest migration leaves them."""
+
+from sqlalchemy import (
+    Boolean,
+    Column,
+    Float,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    UniqueConstraint,
+)
+
+FORMAT = "1"
+"""The revision of the latest migration."""
+
+metadata = MetaData()
+
+
+def _owner() -> Column[int]:
+    return Column("person", ForeignKey("people.row", ondelete="CASCADE"), nullable=False)
+
+
+people = Table(
+    "people",
+    metadata,
+    Column("row", Integer, primary_key=True),
+    Column("name", Text, nullable=False, unique=True),
+    Column("folder", Text, nullable=False),  # random, so that no path holds a name
+)
+
+baselines = Table(
+    "baselines",
+    metadata,
+    Column("row", Integer, primary_key=True),
+    _owner(),
+    Column("id", Text, nullable=False),
+    Column("device", Text, nullable=False),
+    Column("key", Text, nullable=False),
+    Column("condition", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("pooled", Boolean, nullable=False),
+    Column("rank", Integer, nullable=False),  # order of arrival: clocks jump
+    Column("info", LargeBinary, nullable=False),
+    Column("screening", LargeBinary),
+    UniqueConstraint("id", "person", "device"),
+    Index("baselines_by_rank", "person", "rank"),
+)
+
+# Apart from `baselines`, so that listing them never has to page through their windows.
+contents = Table(
+    "contents",
+    metadata,
+    Column("baseline", ForeignKey("baselines.row", ondelete="CASCADE"), primary_key=True),
+    Column("data", LargeBinary, nullable=False),
+)
+
+summaries = Table(
+    "summaries",
+    metadata,
+    Column("row", Integer, primary_key=True),
+    _owner(),
+    Column("id", Text, nullable=False),
+    Column("started_at", Float, nullable=False),
+    Column("summary", LargeBinary, nullable=False),
+    UniqueConstraint("person", "id"),
+)
+
+requests = Table(
+    "requests",
+    metadata,
+    Column("stream", Text, primary_key=True),
+    _owner(),
+    Column("request", LargeBinary, nullable=False),
+)
+
+# Erasures that have begun. One that a kill cuts short is finished when the store next opens.
+erasures = Table("erasures", metadata, Column("folder", Text, primary_key=True))

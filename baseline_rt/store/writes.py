@@ -1,0 +1,154 @@
+"""The changes that `Store.write` applies, any number to a transaction."""
+
+import secrets
+import time
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import msgspec
+from sqlalchemy import Connection, bindparam, delete, func, select, update
+from sqlalchemy.dialects.sqlite import insert
+
+from baseline_rt.engine.baseline import Baseline
+from baseline_rt.messages import Screening
+from baseline_rt.store.people import Person
+from baseline_rt.store.records import BaselineInfo, StreamSummary
+from baseline_rt.store.tables import baselines, contents, people, requests, summaries
+
+# Building a statement costs more than running it, and a batch may hold thousands of writes.
+_FIND_PERSON = select(people.c.row).where(people.c.name == bindparam("name"))
+_ADD_PERSON = insert(people).returning(people.c.row)
+_NEXT_RANK = select(func.coalesce(func.max(baselines.c.rank), 0) + 1).where(
+    baselines.c.person == bindparam("person")
+)
+_PUT_BASELINE = (
+    insert(baselines)
+    .on_conflict_do_update(
+        ["id", "person", "device"], set_={"rank": insert(baselines).excluded.rank}
+    )
+    .returning(baselines.c.row)
+)
+_PUT_CONTENT = insert(contents).prefix_with("OR REPLACE")
+_PUT_SUMMARY = insert(summaries).prefix_with("OR REPLACE")
+
+
+@dataclass(frozen=True)
+class SaveBaseline:
+    """Store a baseline as its person's latest. `device` is the headset's profile."""
+
+    person: Person
+    device: str
+    baseline: Baseline
+
+    def apply(self, connection: Connection) -> None:
+        owner = enrol(connection, self.person)
+        rank = connection.execute(_NEXT_RANK, {"person": owner}).scalar_one()
+        row = connection.execute(
+            _PUT_BASELINE,
+            {
+                "person": owner,
+                "id": self.baseline.id,
+                "device": self.device,
+                "key": self.baseline.key,
+                "condition": self.baseline.condition,
+                "kind": self.baseline.kind,
+                "pooled": bool(self.baseline.pooled_from),
+                "rank": rank,
+                "info": msgspec.json.encode(describe(self.baseline, self.device)),
+            },
+        ).scalar_one()
+        connection.execute(_PUT_CONTENT, {"baseline": row, "data": self.baseline.to_bytes()})
+
+
+@dataclass(frozen=True)
+class SaveScreening:
+    """Keep the verdicts beside the stored baseline that they were reached for."""
+
+    person: Person
+    screening: Screening
+
+    def apply(self, connection: Connection) -> None:
+        connection.execute(
+            update(baselines)
+            .where(baselines.c.person == enrol(connection, self.person))
+            .where(baselines.c.id == self.screening.baseline_id)
+            .values(screening=msgspec.json.encode(self.screening))
+        )
+
+
+@dataclass(frozen=True)
+class SaveSummary:
+    """Store a stream's summary, or bring it up to date."""
+
+    person: Person
+    summary: StreamSummary
+
+    def apply(self, connection: Connection) -> None:
+        connection.execute(
+            _PUT_SUMMARY,
+            {
+                "person": enrol(connection, self.person),
+                "id": self.summary.id,
+                "started_at": self.summary.started_at,
+                "summary": msgspec.json.encode(self.summary),
+            },
+        )
+
+
+@dataclass(frozen=True)
+class SaveRequest:
+    """Remember how to open a stream after a restart. `request` is JSON and holds no secret."""
+
+    person: Person
+    stream: str
+    request: dict[str, Any]
+
+    def apply(self, connection: Connection) -> None:
+        connection.execute(
+            insert(requests)
+            .prefix_with("OR REPLACE")
+            .values(
+                stream=self.stream,
+                person=enrol(connection, self.person),
+                request=msgspec.json.encode(self.request),
+            )
+        )
+
+
+@dataclass(frozen=True)
+class ForgetRequest:
+    """Stop opening a stream after a restart."""
+
+    stream: str
+    person: None = None
+
+    def apply(self, connection: Connection) -> None:
+        connection.execute(delete(requests).where(requests.c.stream == self.stream))
+
+
+Write: TypeAlias = SaveBaseline | SaveScreening | SaveSummary | SaveRequest | ForgetRequest
+
+
+def enrol(connection: Connection, person: Person) -> int:
+    """The person's row, which their first write adds."""
+    row: int | None = connection.scalar(_FIND_PERSON, {"name": person.name})
+    if row is None:
+        values = {"name": person.name, "folder": secrets.token_hex(8)}
+        row = int(connection.execute(_ADD_PERSON, values).scalar_one())
+    return row
+
+
+def describe(baseline: Baseline, device: str) -> BaselineInfo:
+    """What lists and history show of a baseline."""
+    by_band = baseline.mean.reshape(len(baseline.channels), -1).T.astype(float).round(3)
+    return BaselineInfo(
+        id=baseline.id,
+        kind=baseline.kind,
+        condition=baseline.condition,
+        device=device,
+        channels=list(baseline.channels),
+        created_at=time.time() if baseline.created_at is None else baseline.created_at,
+        seconds=float(baseline.seconds),
+        pooled_from=list(baseline.pooled_from),
+        band_means_db=dict(zip(baseline.settings.bands, by_band.tolist(), strict=True)),
+    )
