@@ -1,10 +1,9 @@
 """What the store tells about people, baselines and streams. Times are Unix times."""
 
-from dataclasses import dataclass
+import msgspec
 
 
-@dataclass(frozen=True, slots=True)
-class PersonInfo:
+class PersonInfo(msgspec.Struct, frozen=True, gc=False):
     """Someone of whom something is stored."""
 
     name: str
@@ -12,8 +11,7 @@ class PersonInfo:
     n_streams: int
 
 
-@dataclass(frozen=True, slots=True)
-class BaselineInfo:
+class BaselineInfo(msgspec.Struct, frozen=True, gc=False):
     """A baseline without its windows. `band_means_db` has one value a channel for each band."""
 
     id: str
@@ -27,8 +25,7 @@ class BaselineInfo:
     band_means_db: dict[str, list[float]]
 
 
-@dataclass(frozen=True, slots=True)
-class Alert:
+class Alert(msgspec.Struct, frozen=True, gc=False):
     """A drift alert, raised `t` seconds into its stream."""
 
     t: float
@@ -37,8 +34,7 @@ class Alert:
     size_db: float
 
 
-@dataclass(frozen=True, slots=True)
-class StreamSummary:
+class StreamSummary(msgspec.Struct, frozen=True, gc=False):
     """One person's time on one stream. Saving the same `id` again replaces it.
 
     `band_means_db` has one value a channel for each band, and is empty if no frame was usable.

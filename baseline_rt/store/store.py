@@ -96,13 +96,17 @@ class Store:
     def recordings_folder(self, person: Person) -> Path:
         """Where this person's recordings go, so that export and erase find them."""
         with self.database.transaction() as connection:
-            if person.erased:
-                raise NotFoundError("This person has been erased, so nothing of them is recorded.")
             query = select(people.c.folder).where(people.c.row == enrol(connection, person))
             folder = self.folder.recordings / str(connection.scalar(query))
             self.folder.recordings.mkdir(PRIVATE_FOLDER, exist_ok=True)
             folder.mkdir(PRIVATE_FOLDER, exist_ok=True)
         return folder
+
+    def recordings(self, person: Person) -> list[Path]:
+        """A person's recordings, oldest first."""
+        with self.database.transaction() as connection:
+            query = select(people.c.folder).where(people.c.row == find(connection, person))
+            return sorted((self.folder.recordings / str(connection.scalar(query))).glob("[!.]*"))
 
     def people(self) -> list[PersonInfo]:
         """Everyone of whom something is stored, by name."""

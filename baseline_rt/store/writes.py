@@ -10,6 +10,7 @@ from sqlalchemy import Connection, bindparam, delete, func, select, update
 from sqlalchemy.dialects.sqlite import insert
 
 from baseline_rt.engine.baseline import Baseline
+from baseline_rt.errors import ConflictError
 from baseline_rt.messages import Screening
 from baseline_rt.store.people import Person
 from baseline_rt.store.records import BaselineInfo, StreamSummary
@@ -43,21 +44,8 @@ class SaveBaseline:
     def apply(self, connection: Connection) -> None:
         owner = enrol(connection, self.person)
         rank = connection.execute(_NEXT_RANK, {"person": owner}).scalar_one()
-        row = connection.execute(
-            _PUT_BASELINE,
-            {
-                "person": owner,
-                "id": self.baseline.id,
-                "device": self.device,
-                "key": self.baseline.key,
-                "condition": self.baseline.condition,
-                "kind": self.baseline.kind,
-                "pooled": bool(self.baseline.pooled_from),
-                "rank": rank,
-                "info": msgspec.json.encode(describe(self.baseline, self.device)),
-            },
-        ).scalar_one()
-        connection.execute(_PUT_CONTENT, {"baseline": row, "data": self.baseline.to_bytes()})
+        info = describe(self.baseline, self.device, time.time())
+        put_baseline(connection, owner, rank, self.baseline, info)
 
 
 @dataclass(frozen=True)
@@ -131,6 +119,8 @@ Write: TypeAlias = SaveBaseline | SaveScreening | SaveSummary | SaveRequest | Fo
 
 def enrol(connection: Connection, person: Person) -> int:
     """The person's row, which their first write adds."""
+    if person.erased:
+        raise ConflictError("This person has just been erased, so nothing of them is stored.")
     row: int | None = connection.scalar(_FIND_PERSON, {"name": person.name})
     if row is None:
         values = {"name": person.name, "folder": secrets.token_hex(8)}
@@ -138,7 +128,26 @@ def enrol(connection: Connection, person: Person) -> int:
     return row
 
 
-def describe(baseline: Baseline, device: str) -> BaselineInfo:
+def put_baseline(
+    connection: Connection, owner: int, rank: int, baseline: Baseline, info: BaselineInfo
+) -> None:
+    """Add a baseline, or move one that is already there to `rank`."""
+    values = {
+        "person": owner,
+        "id": baseline.id,
+        "device": info.device,
+        "key": baseline.key,
+        "condition": baseline.condition,
+        "kind": baseline.kind,
+        "pooled": bool(baseline.pooled_from),
+        "rank": rank,
+        "info": msgspec.json.encode(info),
+    }
+    row = connection.execute(_PUT_BASELINE, values).scalar_one()
+    connection.execute(_PUT_CONTENT, {"baseline": row, "data": baseline.to_bytes()})
+
+
+def describe(baseline: Baseline, device: str, stored_at: float) -> BaselineInfo:
     """What lists and history show of a baseline."""
     by_band = baseline.mean.reshape(len(baseline.channels), -1).T.astype(float).round(3)
     return BaselineInfo(
@@ -147,7 +156,7 @@ def describe(baseline: Baseline, device: str) -> BaselineInfo:
         condition=baseline.condition,
         device=device,
         channels=list(baseline.channels),
-        created_at=time.time() if baseline.created_at is None else baseline.created_at,
+        created_at=stored_at if baseline.created_at is None else baseline.created_at,
         seconds=float(baseline.seconds),
         pooled_from=list(baseline.pooled_from),
         band_means_db=dict(zip(baseline.settings.bands, by_band.tolist(), strict=True)),

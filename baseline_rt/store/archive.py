@@ -1,0 +1,244 @@
+"""One person's data as a zip file, to keep or to carry to another machine.
+
+It holds `manifest.json`, `baselines/ID.json` and `recordings/NAME`.
+"""
+
+import io
+import re
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
+from typing import IO, Annotated
+
+import msgspec
+from sqlalchemy import func, select
+
+from baseline_rt.engine.baseline import Baseline
+from baseline_rt.errors import InvalidInputError, LimitError
+from baseline_rt.messages import Screening
+from baseline_rt.store.database import plain_faults
+from baseline_rt.store.folder import write_private
+from baseline_rt.store.history import stored_baselines, stored_summaries
+from baseline_rt.store.people import Person
+from baseline_rt.store.records import StreamSummary
+from baseline_rt.store.store import Store
+from baseline_rt.store.tables import baselines, summaries
+from baseline_rt.store.writes import SaveScreening, SaveSummary, describe, enrol, put_baseline
+
+FORMAT = 1
+MAX_ARCHIVE_BYTES = 64 * 2**30
+MAX_MANIFEST_BYTES = 64 * 2**20
+MAX_BASELINE_BYTES = 128 * 2**20
+MAX_INDEX_BYTES = 8 * 2**20
+"""The zip's own list of its files; this is room for some 80,000."""
+MAX_EXPANSION = 50
+
+_MANIFEST = "manifest.json"
+_CHUNK_BYTES = 2**20
+
+
+class ArchiveError(InvalidInputError):
+    """An export is damaged, is something else, or comes from a newer version."""
+
+
+class Imported(msgspec.Struct):
+    """How much an import added. What was there already is not counted."""
+
+    n_baselines: int
+    n_streams: int
+    n_recordings: int
+
+
+class _Header(msgspec.Struct):
+    format: Annotated[int, msgspec.Meta(ge=1)]
+
+
+class _Entry(msgspec.Struct):
+    id: str
+    device: str
+    created_at: float
+    screening: Screening | None
+
+
+class _Manifest(_Header):
+    person: str
+    baselines: list[_Entry]
+    streams: list[StreamSummary]
+
+
+def export_person(store: Store, person: Person) -> Iterator[bytes]:
+    """The archive piece by piece, so that hours of recordings need neither memory nor disk."""
+    entries = [
+        _Entry(info.id, info.device, info.created_at, screening)
+        for _, info, screening in stored_baselines(store, person)
+    ]
+    manifest = _Manifest(FORMAT, person.name, entries, stored_summaries(store, person))
+    return _zipped(_members(store, person, manifest, store.recordings(person)))
+
+
+def _members(
+    store: Store, person: Person, manifest: _Manifest, recordings: list[Path]
+) -> Iterator[tuple[str, Iterable[bytes]]]:
+    yield _MANIFEST, [msgspec.json.encode(manifest)]
+    for baseline_id in dict.fromkeys(entry.id for entry in manifest.baselines):
+        yield f"baselines/{baseline_id}.json", [store.baseline(baseline_id, person).to_bytes()]
+    for path in recordings:
+        with path.open("rb") as file:
+            yield f"recordings/{path.name}", _chunks(file)
+
+
+def _chunks(file: IO[bytes]) -> Iterator[bytes]:
+    while chunk := file.read(_CHUNK_BYTES):
+        yield chunk
+
+
+class _Pipe(io.BytesIO):
+    """Holds what was written until it is taken. It cannot seek, so `zipfile` never goes back."""
+
+    def tell(self) -> int:
+        raise io.UnsupportedOperation
+
+    def take(self) -> bytes:
+        written = self.getvalue()
+        self.seek(0)
+        self.truncate()
+        return written
+
+
+def _zipped(members: Iterable[tuple[str, Iterable[bytes]]]) -> Iterator[bytes]:
+    pipe = _Pipe()
+    with zipfile.ZipFile(pipe, "w") as archive:
+        for name, chunks in members:
+            with archive.open(name, "w", force_zip64=True) as member:
+                for chunk in chunks:
+                    member.write(chunk)
+                    yield pipe.take()
+    yield pipe.take()
+
+
+class _ShortReads(io.BufferedReader):
+    """`zipfile` reads the list of files at one go, however long the archive says that it is."""
+
+    def read(self, size: int | None = -1) -> bytes:
+        if size and size > MAX_INDEX_BYTES:
+            raise LimitError(f"An export's list of files may take {MAX_INDEX_BYTES >> 20} MB.")
+        return super().read(size)
+
+
+class Archive:
+    """An export that is read from an open file, which must stay open while this is used."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        size = file.seek(0, io.SEEK_END)
+        with _damage_explained():
+            self._zip = zipfile.ZipFile(_ShortReads(io.FileIO(file.fileno(), closefd=False)))
+            expanded = sum(member.file_size for member in self._zip.infolist())
+            if expanded > min(MAX_EXPANSION * size, MAX_ARCHIVE_BYTES):
+                raise LimitError(
+                    f"An export may unpack to {MAX_EXPANSION} times its size and "
+                    f"{MAX_ARCHIVE_BYTES >> 30} GB, but this has {size:,} bytes "
+                    f"that unpack to {expanded:,}."
+                )
+            text = self._read(_MANIFEST, MAX_MANIFEST_BYTES)
+            if (found := msgspec.json.decode(text, type=_Header).format) > FORMAT:
+                raise ArchiveError(
+                    f"This export has format {found}, and this version reads up to {FORMAT}. "
+                    "Upgrade baseline-rt."
+                )
+            self._manifest = msgspec.json.decode(text, type=_Manifest)
+        self.name = self._manifest.person
+
+    def import_into(self, store: Store, person: Person) -> Imported:
+        """Add what the person lacks, or nothing if the archive is damaged. It can be repeated."""
+        recordings = [name for name in self._zip.namelist() if re.match("recordings/.", name)]
+        for name in recordings:
+            for _ in self._stream(name):  # the checksum is verified at the end of each
+                pass
+        n_baselines, n_streams = self._import_rows(store, person)
+        n_recordings = sum(self._import_recording(store, person, name) for name in recordings)
+        return Imported(n_baselines, n_streams, n_recordings)
+
+    def _import_rows(self, store: Store, person: Person) -> tuple[int, int]:
+        with store.database.transaction() as connection:
+            owner = enrol(connection, person)
+            theirs = baselines.c.person == owner
+            held = connection.execute(select(baselines.c.id, baselines.c.device).where(theirs))
+            entries = {(entry.id, entry.device): entry for entry in self._manifest.baselines}
+            for baseline_id, device in held:
+                entries.pop((baseline_id, device), None)
+            # They rank below the person's own, so an old export never changes the yardstick.
+            lowest = connection.scalar(select(func.min(baselines.c.rank)).where(theirs)) or 0
+            for rank, entry in enumerate(entries.values(), start=lowest - len(entries)):
+                baseline = self._baseline(entry.id)
+                info = describe(baseline, entry.device, entry.created_at)
+                put_baseline(connection, owner, rank, baseline, info)
+                if entry.screening:
+                    SaveScreening(person, entry.screening).apply(connection)
+            known = set(
+                connection.scalars(select(summaries.c.id).where(summaries.c.person == owner))
+            )
+            streams = [stream for stream in self._manifest.streams if stream.id not in known]
+            for stream in streams:
+                SaveSummary(person, stream).apply(connection)
+        return len(entries), len(streams)
+
+    def _import_recording(self, store: Store, person: Person, name: str) -> bool:
+        path = store.recordings_folder(person) / _safe_file_name(name)
+        with plain_faults(store.folder.store_file):
+            # A recording only ever grows, so the longer of two copies holds the other.
+            if path.exists() and path.stat().st_size >= self._zip.getinfo(name).file_size:
+                return False
+            write_private(path, self._stream(name))
+        return True
+
+    def _baseline(self, baseline_id: str) -> Baseline:
+        baseline = Baseline.from_bytes(
+            self._read(f"baselines/{baseline_id}.json", MAX_BASELINE_BYTES)
+        )
+        if baseline.id != baseline_id:
+            raise ArchiveError(f"The export's baseline {baseline_id!r:.80} has been altered.")
+        return baseline
+
+    def _read(self, name: str, max_bytes: int) -> bytes:
+        with _damage_explained():
+            if self._zip.getinfo(name).file_size > max_bytes:
+                raise LimitError(f"In an export, {name!r:.80} may take {max_bytes >> 20} MB.")
+        return b"".join(self._stream(name))
+
+    def _stream(self, name: str) -> Iterator[bytes]:
+        # For the other methods, `zipfile` puts no bound on what one read unpacks.
+        if self._zip.getinfo(name).compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise ArchiveError("An export's files must be stored or deflated. Export it again.")
+        with _damage_explained(), self._zip.open(name) as member:
+            yield from _chunks(member)
+
+
+def _safe_file_name(name: str) -> str:
+    """With a digit first, it is neither hidden, nor `..`, nor a device such as Windows's NUL."""
+    plain = re.sub(r"[^A-Za-z0-9_.-]", "_", PurePosixPath(name).name)[-100:]
+    return plain if plain[0].isdigit() else f"0-{plain}"
+
+
+@contextmanager
+def _damage_explained() -> Iterator[None]:
+    try:
+        yield
+    except ArchiveError:
+        raise
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        msgspec.DecodeError,
+        EOFError,
+        KeyError,
+        OSError,  # a seek to an impossible offset
+        OverflowError,
+        RuntimeError,  # encrypted, of an unknown zip version, or nested too deeply
+        ValueError,
+    ) as error:
+        raise ArchiveError(
+            f"Expected the zip file that `baseline-rt people export` writes, but this one is "
+            f"damaged or something else ({error!s:.120})."
+        ) from None
