@@ -1,0 +1,287 @@
+"""One stream's tie to its source: its state, its reconnections and its measured rate."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Protocol
+
+from baseline_rt.errors import BaselineError, ConflictError, SourceError
+from baseline_rt.messages import SourceState, Status
+from baseline_rt.sources.layout import Layout
+from baseline_rt.sources.push import PushSource
+from baseline_rt.sources.simulated import SimulatedSource
+from baseline_rt.sources.simulator import Simulator
+from baseline_rt.sources.source import Chunk, FatalSourceError, Source
+
+if TYPE_CHECKING:
+    from baseline_rt.sources.supervisor import Supervisor
+
+logger = logging.getLogger(__name__)
+
+STALL_S = 1.25
+REPORT_EVERY_S = 1.0
+# The longest wait is short because frames must resume within 5 s of the signal's return.
+FIRST_BACKOFF_S, LAST_BACKOFF_S = 0.125, 1.0
+RATE_SPAN_S = 5.0
+RATE_TOLERANCE = 0.1
+
+_STREAMING = SourceState.STREAMING
+_FINAL = (SourceState.ENDED, SourceState.FAILED, SourceState.STOPPED)
+
+
+class Sink(Protocol):
+    """Takes what a link delivers. Called on the event loop, so it must not block."""
+
+    def on_layout(self, layout: Layout) -> None:
+        """Once, before any samples."""
+
+    def on_samples(self, samples: Chunk, timestamp: float) -> None:
+        """`(n, channels)` in µV, and the Unix time of the last row."""
+
+    def on_gap(self, n_lost: int) -> None:
+        """Samples were lost before the next chunk."""
+
+    def on_contact(self, quality: list[float]) -> None:
+        """The maker's word on each electrode, from 0 (none) to 1 (good); NaN if unknown."""
+
+    def on_marker(self, label: str, timestamp: float) -> None:
+        """An event, and its Unix time."""
+
+    def on_status(self, status: Status) -> None:
+        """On a change, and every second while samples are awaited."""
+
+
+class Link:
+    """Keeps one source delivering to one sink. Made by `Supervisor`; it is its source's `Feed`."""
+
+    _sink: Sink
+
+    def __init__(self, supervisor: "Supervisor", source: Source, markers: Source | None) -> None:
+        self.source = source
+        self.layout = source.layout
+        self.state = SourceState.CONNECTING
+        self.reconnects = 0
+        self._supervisor = supervisor
+        self._markers = markers
+        self._tasks: list[asyncio.Task[None]] = []
+        self._started = self._sending = self._broken = False
+        self._advice: str | None = None
+        self._deadline: asyncio.Timeout | None = None
+        self._backoff_s = FIRST_BACKOFF_S
+        self._n_received = self._n_lost = 0
+        self._connected_at: float | None = None
+        self._heard_at = self._reported_at = time.monotonic()
+        self._span_began_at, self._span_began_n = 0.0, 0
+        self._earlier_span = (0.0, 0)
+
+    @property
+    def key(self) -> str | None:
+        """Names the physical unit that was asked for; None if there is none."""
+        return self.source.key
+
+    @property
+    def simulator(self) -> Simulator:
+        """The simulator behind this link, to switch its faults."""
+        if not isinstance(self.source, SimulatedSource):
+            raise ConflictError("Faults can be switched on only in a simulator's stream.")
+        return self.source.simulator
+
+    def start(self, sink: Sink) -> None:
+        """Begin to deliver. A layout that is already known reaches the sink at once."""
+        self._sink = sink
+        if self.layout:
+            sink.on_layout(self.layout)
+        self._started = True
+        self._supervisor.watch(self)
+        if isinstance(self.source, PushSource):
+            self._advice = self.source.hint
+        else:
+            self._tasks.append(asyncio.create_task(self._keep_connected()))
+        if self._markers:
+            self._tasks.append(asyncio.create_task(self._markers.run(self)))
+
+    async def stop(self) -> None:
+        """Release the unit. The sink gets a last status, and nothing after it."""
+        if self.state not in _FINAL:
+            self._enter(SourceState.STOPPED)
+        for task in self._tasks:
+            if not task.cancelling():
+                task.cancel()
+        if self._tasks:
+            await asyncio.wait(self._tasks)
+        self._tasks.clear()
+        self._supervisor.release(self)
+
+    def status(self) -> Status:
+        """The present state, as a new message."""
+        rate_hz = self.layout.rate_hz if self.layout else None
+        return Status(
+            t=(self._n_received + self._n_lost) / rate_hz if rate_hz else 0.0,
+            state=self.state,
+            advice=self._advice,
+            nominal_rate_hz=rate_hz,
+            measured_rate_hz=self._measured_rate_hz(),
+            reconnects=self.reconnects,
+        )
+
+    @contextmanager
+    def sender(self) -> Iterator[Callable[[bytes], None]]:
+        """A function that takes one client's messages of samples, for as long as it sends."""
+        source = self.source
+        if not isinstance(source, PushSource):
+            raise ConflictError("Only a stream of the device `push` takes samples.")
+        if self._sending:
+            raise ConflictError("Another client is already sending samples to this stream.")
+
+        def send(data: bytes) -> None:
+            if data:
+                self.samples(source.decode(data), time.time())
+
+        # One sender's pause loses nothing, but time that passed between two senders is lost.
+        self._broken = self.state is SourceState.STALLED
+        self._sending = True
+        try:
+            yield send
+        finally:
+            self._sending = False
+
+    def check(self, now: float) -> None:
+        """The watchdog's visit, several times a second."""
+        if self.state is _STREAMING:
+            if now - self._heard_at > STALL_S:
+                self._enter(SourceState.STALLED, f"The signal has stopped. {self.source.hint}")
+        elif self.state not in _FINAL:
+            self._check_silence(now)
+            if now - self._reported_at >= REPORT_EVERY_S:
+                self._report()
+
+    def claim(self, key: str) -> None:
+        self._supervisor.claim(key, self)
+
+    def advise(self, advice: str | None) -> None:
+        self._enter(self.state, advice)
+
+    def connected(self, layout: Layout) -> None:
+        if self.layout is None:
+            self._sink.on_layout(layout)
+            self.layout = layout
+        elif layout != self.layout:
+            raise SourceError(
+                f"The headset came back as {_describe(layout)}, but this stream has "
+                f"{_describe(self.layout)}. Restore its settings, or open a new stream."
+            )
+        self._connected_at = time.monotonic()
+
+    def samples(self, chunk: Chunk, timestamp: float) -> None:
+        now = time.monotonic()
+        if self.state is not _STREAMING:
+            if self.state in _FINAL:
+                return
+            self._resume(now, len(chunk))
+        elif now - self._span_began_at >= RATE_SPAN_S and self._heard_at > self._span_began_at:
+            self._judge_rate()
+        self._heard_at = now
+        self._n_received += len(chunk)
+        self._sink.on_samples(chunk, timestamp)
+
+    def gap(self, n_lost: int) -> None:
+        if self.state not in _FINAL:
+            self._n_lost += n_lost
+            self._sink.on_gap(n_lost)
+
+    def contact(self, quality: list[float]) -> None:
+        if self.state not in _FINAL:
+            self._sink.on_contact(quality)
+
+    def marker(self, label: str, timestamp: float) -> None:
+        if self._n_received and self.state not in _FINAL:
+            self._sink.on_marker(label, timestamp)
+
+    async def _keep_connected(self) -> None:
+        try:
+            while (trouble := await self._connect_once()) is not None:
+                self._broken = self._n_received > 0
+                self._enter(SourceState.RECONNECTING if self._broken else self.state, trouble)
+                await asyncio.sleep(self._backoff_s)
+                self._backoff_s = min(2 * self._backoff_s, LAST_BACKOFF_S)
+            self._enter(SourceState.ENDED)
+        except BaselineError as error:
+            self._enter(SourceState.FAILED, str(error))
+        except Exception:
+            logger.exception("A stream failed")
+            self._enter(SourceState.FAILED, "An internal error; the service's log has the details.")
+        for task in self._tasks[1:]:
+            task.cancel()
+        self._supervisor.release(self)
+
+    async def _connect_once(self) -> str | None:
+        """What broke the connection, or None if the signal came to its end."""
+        try:
+            async with asyncio.timeout(None) as self._deadline:
+                await self.source.run(self)
+        except FatalSourceError:
+            raise
+        except SourceError as error:
+            return str(error)
+        except TimeoutError:
+            return f"The headset was found, but no samples come. {self.source.hint}"
+        finally:
+            self._connected_at = self._deadline = None
+        return None
+
+    def _check_silence(self, now: float) -> None:
+        if self._connected_at is None or self._deadline is None:
+            return
+        silent_s = now - max(self._heard_at, self._connected_at)
+        if self.source.patience_s is not None and silent_s > self.source.patience_s:
+            self._connected_at = None
+            self._deadline.reschedule(0)
+        elif silent_s > STALL_S and self.state is not SourceState.STALLED:
+            self.advise(f"The headset was found, but no samples come. {self.source.hint}")
+
+    def _resume(self, now: float, n_rows: int) -> None:
+        if self._broken and self.layout:
+            self._broken = False
+            self.reconnects += 1
+            self.gap(max(1, round((now - self._heard_at) * self.layout.rate_hz) - n_rows))
+        self._backoff_s = FIRST_BACKOFF_S
+        self._span_began_at, self._span_began_n = now, self._n_received + n_rows
+        self._earlier_span = (now, self._span_began_n)
+        self._enter(_STREAMING)
+
+    def _measured_rate_hz(self) -> float | None:
+        """Samples a second over the last one or two spans."""
+        began_at, began_n = self._earlier_span
+        seconds = self._heard_at - began_at
+        if self.state is not _STREAMING or seconds < 1:
+            return None
+        return round((self._n_received - began_n) / seconds, 1)
+
+    def _judge_rate(self) -> None:
+        measured_hz, advice = self._measured_rate_hz(), None
+        if self.source.live and self.layout and measured_hz is not None:
+            nominal_hz = self.layout.rate_hz
+            if abs(measured_hz / nominal_hz - 1) > RATE_TOLERANCE:
+                advice = (
+                    f"{measured_hz:.0f} samples arrive each second, not {nominal_hz:g}. Move the "
+                    "headset nearer its receiver, and check the rate that the sender is set to."
+                )
+        self._earlier_span = (self._span_began_at, self._span_began_n)
+        self._span_began_at, self._span_began_n = self._heard_at, self._n_received
+        self.advise(advice)
+
+    def _enter(self, state: SourceState, advice: str | None = None) -> None:
+        if self.state not in _FINAL and (state, advice) != (self.state, self._advice):
+            self.state, self._advice = state, advice
+            self._report()
+
+    def _report(self) -> None:
+        self._reported_at = time.monotonic()
+        if self._started:
+            self._sink.on_status(self.status())
+
+
+def _describe(layout: Layout) -> str:
+    return f"{', '.join(layout.channels)} at {layout.rate_hz:g} Hz"

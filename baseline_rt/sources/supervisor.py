@@ -1,0 +1,91 @@
+"""The one supervisor of all sources: who holds which headset, and a watchdog for them all."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Iterable
+from pathlib import Path
+
+from baseline_rt.engine.recording import Recording
+from baseline_rt.errors import ConflictError, InvalidInputError
+from baseline_rt.profiles import GENERIC_DEVICES, find_profile, plain
+from baseline_rt.sources.link import Link
+from baseline_rt.sources.push import PushSource
+from baseline_rt.sources.replay import ReplaySource
+from baseline_rt.sources.request import SourceRequest
+from baseline_rt.sources.simulated import SimulatedSource
+from baseline_rt.sources.source import Source
+
+logger = logging.getLogger(__name__)
+
+TICK_S = 0.25
+
+
+class Supervisor:
+    """Opens sources and keeps them connected. Use it from one event loop.
+
+    Its arguments come from the operator, never from a request: `serial_ports` may be opened though
+    they are not USB ports, and BrainFlow headsets play `playback_file` instead of connecting.
+    """
+
+    def __init__(self, serial_ports: Iterable[str] = (), playback_file: Path | None = None) -> None:
+        self.serial_ports = tuple(serial_ports)
+        self._playback_file = playback_file
+        self._links: set[Link] = set()
+        self._holders: dict[str, Link] = {}
+        self._tick: asyncio.TimerHandle | None = None
+
+    def open(self, request: SourceRequest) -> Link:
+        """Check a request and reserve its headset. The link must be stopped, started or not."""
+        link = Link(self, self._source_for(request), None)
+        if link.key is not None:
+            self.claim(link.key, link)
+        return link
+
+    def replay(self, recording: Recording, speed: float = 1.0, loop: bool = False) -> Link:
+        """A link that plays a recording as if it were live."""
+        return Link(self, ReplaySource(recording, speed, loop), None)
+
+    async def close(self) -> None:
+        """Stop every link at once."""
+        await asyncio.gather(*(link.stop() for link in {*self._links, *self._holders.values()}))
+
+    def claim(self, key: str, link: Link) -> None:
+        """Reserve a physical unit for a link."""
+        if self._holders.setdefault(key, link) is not link:
+            raise ConflictError(
+                f"Another stream is using {key}. Stop it, or give another headset's `address`."
+            )
+
+    def watch(self, link: Link) -> None:
+        """Put a link under the watchdog."""
+        self._links.add(link)
+        if self._tick is None:
+            self._tick = asyncio.get_running_loop().call_later(TICK_S, self._check_all)
+
+    def release(self, link: Link) -> None:
+        """Forget a link, and free its units."""
+        self._links.discard(link)
+        self._holders = {key: each for key, each in self._holders.items() if each is not link}
+        if not self._links and self._tick:
+            self._tick.cancel()
+            self._tick = None
+
+    def _check_all(self) -> None:
+        self._tick = asyncio.get_running_loop().call_later(TICK_S, self._check_all)
+        now = time.monotonic()
+        for link in tuple(self._links):
+            try:
+                link.check(now)
+            except Exception:
+                logger.exception("A stream could not report its status")
+
+    def _source_for(self, request: SourceRequest) -> Source:
+        device = plain(request.device)
+        profile = None if device in GENERIC_DEVICES else find_profile(request.device)
+        route = (request.via or profile.driver) if profile else device
+        if route == "simulator":
+            return SimulatedSource(request, profile)
+        if route == "push":
+            return PushSource(request)
+        raise InvalidInputError(f"There is no driver {route!r}.")
