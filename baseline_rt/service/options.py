@@ -1,0 +1,81 @@
+"""What the operator decides, on the command line or in `BASELINE_RT_` environment variables."""
+
+import re
+from ipaddress import ip_address
+from pathlib import Path
+from typing import Annotated, Any, Self, TypeAlias
+
+from pydantic import BeforeValidator, Field, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from baseline_rt.errors import SettingsError
+from baseline_rt.settings import describe_faults
+
+_ORIGIN = re.compile(r"null|[a-z][a-z0-9+.-]*://[^/\s*]+")
+_DEFAULT_PORT = re.compile(r"^(http://.*):80$|^(https://.*):443$")
+_TOKEN = re.compile(r"[!-'*-~]+")
+
+
+def _split_commas(value: object) -> object:
+    return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+CommaList: TypeAlias = Annotated[list[str], NoDecode, BeforeValidator(_split_commas)]
+
+
+class ServiceOptions(BaseSettings):
+    """Where the service listens, whom it lets in, and the stream that it opens at the start."""
+
+    model_config = SettingsConfigDict(env_prefix="BASELINE_RT_", env_ignore_empty=True, frozen=True)
+
+    host: str = Field(default="127.0.0.1", min_length=1)
+    port: int = Field(default=8256, ge=0, le=65_535)
+    data_dir: Path | None = None
+    token: SecretStr | None = None
+    allow_origin: CommaList = []
+    allow_osc_host: CommaList = []
+    allow_lsl_output: bool = False
+    max_streams: int = Field(default=3000, ge=1)
+    max_sockets: int = Field(default=10_000, ge=1)
+
+    device: str | None = None
+    address: str | None = None
+    replay: Path | None = None
+    person: str | None = None
+    record: bool = False
+    marker_outlet: str | None = None
+    lsl_output: bool = False
+    osc_output: str | None = None
+
+    @field_validator("allow_origin")
+    @classmethod
+    def _spell_as_browsers_do(cls, origins: list[str]) -> list[str]:
+        spelled = [_DEFAULT_PORT.sub(r"\1\2", origin.lower().rstrip("/")) for origin in origins]
+        if not all(map(_ORIGIN.fullmatch, spelled)):
+            raise ValueError("an origin is a scheme and a host, such as https://app.example")
+        return spelled
+
+    @classmethod
+    def load(cls, **given: Any) -> Self:
+        """The options given, then the environment's, then the defaults; raises `SettingsError`."""
+        try:
+            options = cls(**{name: value for name, value in given.items() if value is not None})
+        except ValidationError as error:
+            raise SettingsError(f"Invalid option {describe_faults(error)}.") from None
+        # Checked here because pydantic's messages quote the input, which would show the token.
+        if options.token is None and not is_loopback(options.host):
+            raise SettingsError(
+                f"Other machines could reach {options.host}, so a token is required. "
+                "Set BASELINE_RT_TOKEN to a long random string, or leave --host at 127.0.0.1."
+            )
+        if options.token is not None and not _TOKEN.fullmatch(options.token.get_secret_value()):
+            raise SettingsError("A token is printable ASCII, with no spaces or parentheses.")
+        return options
+
+
+def is_loopback(host: str) -> bool:
+    """Whether this name or address can only mean this machine. It looks nothing up."""
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
