@@ -12,6 +12,7 @@ import platformdirs
 from baseline_rt.store.errors import FolderInUseError
 
 PRIVATE_FOLDER, PRIVATE_FILE = 0o700, 0o600
+STORE_NAME = "store.sqlite3"
 
 
 def default_folder() -> Path:
@@ -24,7 +25,7 @@ class DataFolder:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.store_file = path / "store.sqlite3"
+        self.store_file = path / STORE_NAME
         self.recordings = path / "recordings"
         self._url_file = path / "store.url"
         self._lock = filelock.FileLock(

@@ -1,0 +1,121 @@
+"""`baseline-rt people`: list, export, import and erase what is stored of each person."""
+
+import os
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, TypeAlias
+
+import typer
+
+from baseline_rt.cli.reporting import JsonOption
+from baseline_rt.errors import ConflictError, NotFoundError
+
+if TYPE_CHECKING:
+    from baseline_rt.cli.people_desk import FolderDesk, ServiceDesk
+
+app = typer.Typer()
+people = typer.Typer(
+    no_args_is_help=True,
+    help="List, export, import and erase people, whether or not the service is running.",
+)
+app.add_typer(people, name="people")
+
+Name: TypeAlias = Annotated[str, typer.Argument(help="The person's name.")]
+DataDir: TypeAlias = Annotated[
+    Path | None,
+    typer.Option(
+        envvar="BASELINE_RT_DATA_DIR", help="The data folder, if it is not the usual one."
+    ),
+]
+
+
+@people.command("list")
+def list_people(data_dir: DataDir = None, as_json: JsonOption = False) -> None:
+    """Show everyone of whom something is stored."""
+    with _existing(data_dir) as desk:
+        found = desk.people()
+    if as_json:
+        _print_json(found)
+    elif not found:
+        typer.echo("Nothing is stored of anyone.")
+    else:
+        typer.echo("Baselines  Streams  Name")
+        for person in found:
+            typer.echo(f"{person.n_baselines:9}  {person.n_streams:7}  {person.name}")
+
+
+@people.command()
+def export(
+    name: Name,
+    file: Annotated[Path, typer.Argument(help="The zip file to write.")],
+    data_dir: DataDir = None,
+) -> None:
+    """Write a person's baselines, history and recordings to a zip file."""
+    if file.exists():
+        raise ConflictError(f"{file} exists already. Choose another name, or delete it first.")
+    if not file.parent.is_dir():
+        raise NotFoundError(f"The folder {file.parent} does not exist.")
+    with _existing(data_dir) as desk:
+        desk.export(name, file)
+    typer.echo(f"Wrote {file}")
+
+
+@people.command("import")
+def import_person(
+    file: Annotated[Path, typer.Argument(help="A zip file that `export` wrote.")],
+    name: Annotated[
+        str | None, typer.Option("--as", help="A name to use instead of the one in the file.")
+    ] = None,
+    data_dir: DataDir = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Add an export to the store. Nothing that is there already changes."""
+    from baseline_rt.store.archive import Archive
+    from baseline_rt.store.people import clean_name
+
+    with file.open("rb") as opened:
+        name = clean_name(Archive(opened).name if name is None else name)
+        with _desk(data_dir) as desk:
+            added = desk.bring_in(name, opened)
+    if as_json:
+        _print_json(added)
+    else:
+        typer.echo(
+            f"Added to {name}: baselines {added.n_baselines}, streams {added.n_streams}, "
+            f"recordings {added.n_recordings}."
+        )
+
+
+@people.command()
+def erase(
+    name: Name,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
+    data_dir: DataDir = None,
+) -> None:
+    """Remove a person's baselines, history and recordings for good."""
+    if not yes:
+        typer.confirm(f"Erase everything stored of {name}? It cannot be undone.", abort=True)
+    with _existing(data_dir) as desk:
+        desk.erase(name)
+    typer.echo("Erased.")
+
+
+def _desk(data_dir: Path | None) -> "AbstractContextManager[FolderDesk | ServiceDesk]":
+    from baseline_rt.cli.people_desk import open_desk
+
+    return open_desk(data_dir, os.environ.get("BASELINE_RT_TOKEN"))
+
+
+def _existing(data_dir: Path | None) -> "AbstractContextManager[FolderDesk | ServiceDesk]":
+    """A mistyped folder must not pass for one from which a person is already gone."""
+    from baseline_rt.store.folder import STORE_NAME
+
+    if data_dir is not None and not (data_dir.expanduser() / STORE_NAME).exists():
+        raise NotFoundError(f"{data_dir} is not a data folder: it holds no {STORE_NAME}.")
+    return _desk(data_dir)
+
+
+def _print_json(result: object) -> None:
+    import msgspec
+
+    typer.echo(msgspec.json.encode(result))
