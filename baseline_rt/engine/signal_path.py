@@ -1,0 +1,208 @@
+"""Builds the compiled signal path for one montage, rate and set of feature settings."""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+from scipy import signal
+
+from baseline_rt.arrays import Floats, Ints
+from baseline_rt.engine.baseline_parts import Statistics
+from baseline_rt.engine.model import Model
+from baseline_rt.engine.moments import shrunk
+from baseline_rt.engine.montage import checked_channels
+from baseline_rt.engine.spectra import (
+    Framing,
+    classic_bins,
+    new_bands,
+    new_features,
+    new_transform,
+    plan_framing,
+    reference_shares,
+    user_bins,
+)
+from baseline_rt.errors import SettingsError
+from baseline_rt.kernels.filters import N_NOTCHES, new_filters
+from baseline_rt.kernels.jit import bind
+from baseline_rt.kernels.levels import Levels
+from baseline_rt.kernels.measures import N_BANDS, N_LEVELS, N_MEASURES, Measures
+from baseline_rt.kernels.pipeline import Pipeline, process_hop, write_covariances
+from baseline_rt.kernels.reliability import N_EVIDENCE, Quality
+from baseline_rt.kernels.whitening import Yardstick
+from baseline_rt.settings import DEFAULT_BANDS, Settings
+
+MAX_FEATURES = 640
+PIECE_S = 0.5
+LEVEL_SPAN_S = 16.0
+
+_FLAT_S = 0.125
+_NOTCH_QUALITY = 30.0
+_PASS_THROUGH = [1.0, 0.0, 0.0, 1.0, 0.0, 0.0]
+
+
+@lru_cache(maxsize=32)
+def design_filter(
+    rate_hz: float, passband_hz: tuple[float, float], notches_hz: tuple[float, ...]
+) -> Floats:
+    """Second-order sections: the notches, then the 4th-order Butterworth band-pass."""
+    if passband_hz[1] >= rate_hz / 2:
+        raise SettingsError(
+            f"passband_hz ends at {passband_hz[1]:g} Hz, but a rate of {rate_hz:g} Hz needs it "
+            f"below {rate_hz / 2:g} Hz."
+        )
+    notches = [
+        np.concatenate(signal.iirnotch(notch_hz, _NOTCH_QUALITY, fs=rate_hz))
+        for notch_hz in notches_hz
+        if notch_hz < rate_hz / 2
+    ]
+    band_pass = signal.butter(4, passband_hz, "bandpass", fs=rate_hz, output="sos")
+    return np.vstack([*notches, *[_PASS_THROUGH] * (N_NOTCHES - len(notches)), band_pass])
+
+
+class SignalPath:
+    """One stream's compiled state, and views of the results that each hop leaves in it."""
+
+    def __init__(
+        self, channels: Sequence[str], rate_hz: float, settings: Settings, model: Model
+    ) -> None:
+        self.channels = tuple(checked_channels(channels))
+        self.framing = plan_framing(rate_hz, settings)
+        self.settings = Settings().changed(settings.for_features())
+        self.pipeline = _new_pipeline(self.channels, self.framing, settings, model)
+        self.piece_s = self.pipeline.piece_stride * self.framing.hop_s
+        self.n_hops = 0
+        self.features_db = self.pipeline.features.decibels.reshape(-1)
+        self.zscores, self.relative = self.pipeline.yardstick.scores.reshape(2, -1)
+        self.feature_reliability = self.pipeline.quality.features.reshape(-1)
+        self.learning_weights = self.pipeline.learning_weights.reshape(-1)
+        self.quality, self.reasons = self.pipeline.quality.channels, self.pipeline.quality.reasons
+        n_channels = len(self.channels)
+        self.covariances = np.zeros((len(settings.bands), n_channels, n_channels))
+        self._model = model
+        self._process, self._box = bind(process_hop, self.pipeline)
+        self._write_covariances, self._covariance_box = bind(
+            write_covariances, (self.pipeline.features, self.covariances)
+        )
+
+    @property
+    def newest_piece(self) -> int:
+        """Its place in the rings of `pipeline.levels`."""
+        return int(self.pipeline.counts[0] - 1) % int(self.pipeline.levels.loudness.shape[1])
+
+    def process(self) -> tuple[int, float, float]:
+        """Run `pipeline.raw_uv` through. Returns flags, the reliability and the distance."""
+        self.n_hops += 1
+        return self._process(self._box, self.n_hops - 1.0)
+
+    def update_covariances(self) -> Floats:
+        """The latest window's band covariances, which most frames do not need."""
+        self._write_covariances(self._covariance_box, self.n_hops - 1.0)
+        return self.covariances
+
+    def measure_against(self, statistics: Statistics | None) -> None:
+        """Set the frozen calibration behind the z-scores and the distance."""
+        pipeline = self.pipeline
+        if statistics is not None:
+            shape = pipeline.yardstick.scores.shape
+            spread = np.sqrt(statistics.covariance.diagonal())
+            correlation = statistics.covariance / np.outer(spread, spread)
+            factor = np.linalg.cholesky(shrunk(correlation, statistics.shrinkage))
+            yardstick = pipeline.yardstick._replace(
+                mean=np.reshape([statistics.mean, statistics.share_mean], shape),
+                spread=np.reshape([spread, statistics.share_spread], shape),
+                decorrelator=np.ascontiguousarray(np.linalg.inv(factor)),
+            )
+            pipeline = pipeline._replace(yardstick=yardstick)
+        self._process, self._box = bind(process_hop, pipeline)
+
+    def new_judge(self, usual_db: Floats) -> Quality:
+        """A judge of stored windows, which leaves the live verdicts alone."""
+        quality = self.pipeline.quality
+        judge = _new_quality(self._model, quality.band_spans, quality.reference)
+        judge.usual[:] = usual_db
+        return judge
+
+
+def _new_pipeline(
+    channels: Sequence[str], framing: Framing, settings: Settings, model: Model
+) -> Pipeline:
+    """A signal path at rest, with no baseline."""
+    n_channels, n_bands = len(channels), len(settings.bands)
+    if n_channels * n_bands > MAX_FEATURES:
+        raise SettingsError(
+            f"Expected at most {MAX_FEATURES} features, but {n_channels} channels and {n_bands} "
+            f"bands make {n_channels * n_bands}. Use fewer of either."
+        )
+    sections = design_filter(framing.rate_hz, settings.passband_hz, settings.notches_hz)
+    bins, classic = user_bins(framing, settings), classic_bins(framing)
+    transform = new_transform(framing, n_channels, int(max(bins.max(), classic.max())))
+    features = new_features(framing, transform, bins, reference_shares(channels, settings))
+    piece_stride = max(round(PIECE_S / framing.hop_s), 1)
+    span = round(LEVEL_SPAN_S / (piece_stride * framing.hop_s))
+    scores = np.zeros((2, n_channels, n_bands))
+    return Pipeline(
+        raw_uv=np.zeros((framing.hop, n_channels)),
+        hop_s=framing.hop_s,
+        piece_stride=piece_stride,
+        contact_faults=np.zeros(n_channels, np.int64),
+        lasting_faults=np.zeros(n_channels, np.int64),
+        filters=new_filters(sections, n_channels, framing.hop, round(_FLAT_S * framing.rate_hz)),
+        transform=transform,
+        features=features,
+        measures=_new_measures(framing, n_channels, classic),
+        levels=Levels(
+            pieces=np.zeros((n_channels, span, N_LEVELS)),
+            loudness=np.full((n_channels, span), np.inf),
+            quiet=np.zeros((n_channels, N_LEVELS)),
+            coverage=np.zeros(n_channels),
+            correlations=np.eye(n_channels),
+        ),
+        quality=_new_quality(model, _band_spans(settings), features.reference),
+        yardstick=Yardstick(features.decibels, scores, scores, np.zeros((0, 0)), scores),
+        counts=np.zeros(2, np.int64),
+        trouble=np.zeros(1),
+        learning_weights=np.zeros((n_channels, n_bands)),
+    )
+
+
+def _new_quality(model: Model, band_spans: Ints, reference: Floats) -> Quality:
+    """A judge that has seen nothing yet."""
+    n_channels = len(reference)
+    return Quality(
+        detectors=np.array(model.detectors),
+        band_detectors=np.array(model.band_detectors),
+        band_spans=band_spans,
+        reference=reference,
+        usual=np.zeros((n_channels, N_LEVELS)),
+        evidence=np.zeros((n_channels, N_EVIDENCE)),
+        bands=np.zeros((n_channels, N_BANDS)),
+        channels=np.zeros(n_channels),
+        features=np.zeros((n_channels, len(band_spans))),
+        reasons=np.zeros(n_channels, np.int64),
+    )
+
+
+def _band_spans(settings: Settings) -> Ints:
+    """The range of classic bands that each of the user's overlaps; the outer two are open."""
+    inner_edges_hz = [stop_hz for _, stop_hz in DEFAULT_BANDS.values()][:-1]
+    starts_hz, stops_hz = np.array(list(settings.bands.values())).T
+    first = np.searchsorted(inner_edges_hz, starts_hz, side="right")
+    last = np.searchsorted(inner_edges_hz, stops_hz, side="left")
+    return np.column_stack([first, last + 1]).astype(np.int64)
+
+
+def _new_measures(framing: Framing, n_channels: int, bins: Ints) -> Measures:
+    taper = np.zeros(framing.window_hops)
+    hann = np.sin(math.pi * (np.arange(framing.segment_hops) + 0.5) / framing.segment_hops) ** 2
+    for lag in framing.lags:
+        taper[lag : lag + framing.segment_hops] += hann**2
+    return Measures(
+        bands=new_bands(framing, n_channels, bins),
+        taper=taper / taper.sum(),
+        piece_hops=framing.segment_hops,
+        traits=np.zeros((framing.window_hops, n_channels, 4)),
+        faults=np.zeros((framing.window_hops, n_channels), np.int64),
+        window=np.zeros((n_channels, N_MEASURES)),
+        window_faults=np.zeros(n_channels, np.int64),
+    )

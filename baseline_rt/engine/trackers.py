@@ -1,0 +1,151 @@
+"""The state behind `aligned`. Each tracker reads its input from arrays that its owner fills."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from baseline_rt.arrays import Bools, Floats
+from baseline_rt.engine.moments import shrunk
+from baseline_rt.kernels.geometry import matrix_power, move_riemann
+from baseline_rt.kernels.jit import bind
+from baseline_rt.kernels.recentring import Recentring, recentre_and_learn
+from baseline_rt.kernels.whitening import Pace, Whitening, whiten_and_learn
+from baseline_rt.settings import Settings
+
+# An eigendecomposition costs many updates, so a whitener waits for this much change.
+_REFRESH_AT = 0.02
+# The weight that the old state keeps at a restart.
+_RESTART_S = 2.0
+
+
+class Tracker(ABC):
+    """Aligns rows one by one, each by what came before it."""
+
+    def __init__(self, aligned: Floats, learned_s: Floats, settling_s: float) -> None:
+        self.aligned = aligned
+        self.adapts = False
+        self._learned_s = learned_s
+        self._settling_s = settling_s
+        self._change = 0.0
+
+    def configure(self, settings: Settings) -> None:
+        """Take on new settings, and keep the tracked state."""
+        self.adapts = settings.alignment in ("ema", "riemann") and not settings.frozen
+        pace = Pace(min(self._settling_s, settings.adaptation_s), settings.adaptation_s)
+        self._learned_s[self._learned_s >= pace.settling_s] = pace.adaptation_s
+        self._bind(settings, pace)
+
+    def restart(self) -> None:
+        """Learn quickly at first, as suits a calibration from another day."""
+        np.minimum(self._learned_s, _RESTART_S, out=self._learned_s)
+
+    def step(self, seconds: float) -> None:
+        """Update `aligned` from the input, then learn from it."""
+        self._change += self._advance(seconds if self.adapts else 0.0)
+        if self._change > _REFRESH_AT:
+            self._change = 0.0
+            self._refresh()
+
+    @abstractmethod
+    def reanchor(self, shift_db: Floats, channels: Bools) -> None:
+        """Restart some channels from the calibration plus `shift_db` `(n_channels, n_bands)`."""
+
+    @abstractmethod
+    def _bind(self, settings: Settings, pace: Pace) -> None: ...
+
+    @abstractmethod
+    def _advance(self, seconds: float) -> float: ...
+
+    @abstractmethod
+    def _refresh(self) -> None: ...
+
+
+class WhiteningTracker(Tracker):
+    """`zscore`, `whiten` and `ema`."""
+
+    def __init__(
+        self,
+        inputs: tuple[Floats, Floats],
+        moments: tuple[Floats, Floats],
+        estimated_shrinkage: float,
+        settling_s: float,
+    ) -> None:
+        """`inputs` are the row and its weights; `moments` the calibration's mean and covariance."""
+        self._home, covariance = moments
+        self._estimated_shrinkage = estimated_shrinkage
+        self._shrinkage = np.nan
+        size = len(covariance)
+        super().__init__(np.zeros(size), np.full(size, np.inf), settling_s)
+        self._state = Whitening(
+            *inputs,
+            self.aligned,
+            Pace(0.0, 0.0),
+            self._learned_s,
+            self._home.copy(),
+            covariance.copy(),
+            np.zeros((size, size)),
+            np.zeros((2, size)),
+        )
+
+    def reanchor(self, shift_db: Floats, channels: Bools) -> None:
+        features = np.repeat(channels, shift_db.shape[1])
+        self._state.mean[features] = (self._home + shift_db.ravel())[features]
+        self._learned_s[features] = _RESTART_S * 5
+
+    def _bind(self, settings: Settings, pace: Pace) -> None:
+        self._kernel, self._box = bind(whiten_and_learn, self._state._replace(pace=pace))
+        shrinkage = settings.shrinkage or self._estimated_shrinkage
+        shrinkage = 1.0 if settings.alignment == "zscore" else shrinkage
+        if shrinkage != self._shrinkage:
+            self._shrinkage = shrinkage
+            self._refresh()
+
+    def _advance(self, seconds: float) -> float:
+        return self._kernel(self._box, seconds)
+
+    def _refresh(self) -> None:
+        covariance = self._state.covariance
+        if self._shrinkage == 1:
+            self._state.whitener[:] = np.diag(covariance.diagonal() ** -0.5)
+        else:
+            self._state.whitener[:] = matrix_power(shrunk(covariance, self._shrinkage), -0.5)
+
+
+class RecentringTracker(Tracker):
+    """`riemann`."""
+
+    def __init__(
+        self, inputs: tuple[Floats, Floats], reference: Floats, ridge: float, settling_s: float
+    ) -> None:
+        """`inputs` are band covariances and their weights; `reference` is the calibration's mean."""
+        self._home = self._reference = reference
+        n_bands, n_channels, _ = reference.shape
+        size = n_bands * n_channels * (n_channels + 1) // 2
+        super().__init__(np.zeros(size), np.full(1, np.inf), settling_s)
+        self._state = Recentring(
+            *inputs,
+            self.aligned,
+            ridge,
+            Pace(0.0, 0.0),
+            self._learned_s,
+            np.ascontiguousarray(matrix_power(reference, -0.5)),
+            np.zeros(reference.shape),
+        )
+
+    def reanchor(self, shift_db: Floats, channels: Bools) -> None:
+        gains = 10 ** (shift_db.T / 20)
+        self._reference = gains[:, :, None] * self._home * gains[:, None, :]
+        self._state.pending[:] = 0.0
+        self._learned_s[:] = _RESTART_S * 5
+        self._refresh()
+
+    def _bind(self, settings: Settings, pace: Pace) -> None:
+        self._kernel, self._box = bind(recentre_and_learn, self._state._replace(pace=pace))
+
+    def _advance(self, seconds: float) -> float:
+        return self._kernel(self._box, seconds)
+
+    def _refresh(self) -> None:
+        self._reference = move_riemann(self._reference, self._state.pending)
+        self._state.pending[:] = 0.0
+        self._state.whitener[:] = matrix_power(self._reference, -0.5)

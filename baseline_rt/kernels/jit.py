@@ -1,0 +1,83 @@
+"""How kernels are compiled, cached and called."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Generic, TypeVar, cast
+
+import numba
+from numba.core import types
+from numba.experimental import structref
+from numba.extending import register_jitable
+from platformdirs import user_cache_path
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+State = TypeVar("State")
+Result = TypeVar("Result")
+
+# Sums may be reordered so that they vectorise, but NaN and infinity keep their meaning.
+_OPTIONS = {"fastmath": {"arcp", "contract", "nsz", "reassoc"}, "error_model": "numpy"}
+
+
+def _cache_folder() -> Path:
+    # numba notices a change to a kernel's own file, but not to the kernels that it calls.
+    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    root = Path(numba.config.CACHE_DIR or user_cache_path("baseline-rt"))
+    return root / f"kernels-{hashlib.sha256(sources).hexdigest()[:16]}"
+
+
+CACHE_FOLDER = _cache_folder()
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. It is cached on disk and releases the GIL."""
+    chosen_by_user, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(CACHE_FOLDER)
+    try:
+        return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+    finally:
+        numba.config.CACHE_DIR = chosen_by_user
+
+
+def subkernel(function: Function) -> Function:
+    """Compile a function that kernels call. It cannot allocate, so it counts no references."""
+    return cast(Function, register_jitable(_nrt=False, **_OPTIONS)(function))
+
+
+class _BoxType(types.StructRef):  # type: ignore[misc]
+    pass
+
+
+class Box(structref.StructRefProxy, Generic[State]):  # type: ignore[misc]
+    """State that has been handed to compiled code once, instead of at every call."""
+
+    state: State
+
+
+structref.register(_BoxType)
+structref.define_proxy(Box, _BoxType, ["state"])
+
+
+@kernel
+def _box(state: State) -> Box[State]:
+    return Box(state)
+
+
+_entry_points: dict[object, tuple[Callable[..., Any], Callable[..., Any]]] = {}
+
+
+def bind(
+    step: Callable[[Box[State], float], Result], state: State
+) -> tuple[Callable[[Box[State], float], Result], Box[State]]:
+    """The machine code of `step`, and `state` in a box to pass to it.
+
+    Calling it skips numba's type dispatch, which costs more than a whole update. Every state
+    bound to one `step` must therefore hold C-ordered, writable arrays of the same types.
+    """
+    if step not in _entry_points:
+        state_type = numba.typeof(state)
+        _entry_points[step] = (
+            cast(Any, step).compile((_BoxType([("state", state_type)]), types.float64)),
+            cast(Any, _box).compile((state_type,)),
+        )
+    entry_point, box = _entry_points[step]
+    return entry_point, box(state)

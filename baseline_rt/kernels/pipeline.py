@@ -1,0 +1,186 @@
+"""One hop of samples through every stage that runs at each update."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from baseline_rt.arrays import Floats, Ints
+from baseline_rt.kernels import faults
+from baseline_rt.kernels.filters import Filters, filter_hop
+from baseline_rt.kernels.jit import Box, kernel, subkernel
+from baseline_rt.kernels.levels import Levels, loudness_of, quiet_level
+from baseline_rt.kernels.measures import (
+    N_LEVELS,
+    Measures,
+    measure_piece,
+    measure_window,
+    track_correlations,
+)
+from baseline_rt.kernels.reliability import (
+    Quality,
+    absolute_faults,
+    broadband_db,
+    judge_channels,
+    judge_contact,
+    judge_features,
+    learning_weight,
+)
+from baseline_rt.kernels.welch import (
+    Features,
+    Transform,
+    band_covariances,
+    transform_hop,
+    update_features,
+)
+from baseline_rt.kernels.whitening import Yardstick, score_row
+
+# Bits of what `process_hop` returns.
+USABLE, HAS_REASONS, HAS_LOST_SAMPLES, NEW_PIECE, NEW_LEVELS = (1 << bit for bit in range(5))
+
+_CORRELATION_S = 5.0
+_SETTLING_PIECES = 5
+# The usual level follows a fall at once and a rise slowly, so that it outlasts an artifact.
+_USUAL_RISE_S = 20.0
+# `usable` turns off when trouble, a running share of spoiled frames, passes the upper mark,
+# and on again below the lower one.
+_TROUBLE_S, _TROUBLE_MARKS = 3.0, (0.35, 0.75)
+
+
+class Pipeline(NamedTuple):
+    """All the state of one stream's signal path."""
+
+    raw_uv: Floats  # (hop, n_channels): the input
+    hop_s: float
+    piece_stride: int  # hops from one piece to the next
+    contact_faults: Ints  # (n_channels,): what the maker's flags say
+    lasting_faults: Ints  # (n_channels,): what the standing alerts say
+    filters: Filters
+    transform: Transform
+    features: Features
+    measures: Measures
+    levels: Levels
+    quality: Quality
+    yardstick: Yardstick  # has an empty decorrelator until there is a baseline
+    counts: Ints  # pieces taken, and whether the signal is usable
+    trouble: Floats  # (1,)
+    learning_weights: Floats  # (n_channels, n_user_bands)
+
+
+@kernel
+def process_hop(box: Box[Pipeline], hop_number: float) -> tuple[int, float, float]:
+    """Process `raw_uv`. Returns the bits above, the reliability and the distance."""
+    return _process_hop(box.state, int(hop_number))
+
+
+@subkernel
+def _process_hop(state: Pipeline, hop_index: int) -> tuple[int, float, float]:
+    filters, measures, quality = state.filters, state.measures, state.quality
+    n_channels = len(filters.faults)
+    filter_hop(filters, state.raw_uv)
+    flags = HAS_LOST_SAMPLES if filters.faults[0] & faults.MISSING else 0
+    for channel in range(n_channels):
+        filters.faults[channel] |= state.contact_faults[channel]
+    transform_hop(state.transform, filters.filtered, hop_index)
+    update_features(state.features, state.transform.segment, hop_index)
+    measure_window(measures, filters, state.transform.segment, hop_index)
+    if hop_index + 1 >= measures.piece_hops and (hop_index + 1) % state.piece_stride == 0:
+        flags |= _take_piece(state, hop_index)
+
+    unsettled = faults.UNSETTLED if state.counts[0] < _SETTLING_PIECES else 0
+    for channel in range(n_channels):
+        # The reasons double as the input, since a verdict replaces its own channel's entry.
+        quality.reasons[channel] = (
+            measures.window_faults[channel] | state.lasting_faults[channel] | unsettled
+        )
+    judge_channels(quality, measures.window, quality.reasons)
+    judge_contact(quality, measures.window, state.levels.quiet)
+    judge_features(quality)
+    reliability = _weigh_for_learning(state)
+    flags |= _judge_usability(state)
+    distance = score_row(state.yardstick) if len(state.yardstick.decorrelator) else np.nan
+    return flags, reliability, distance
+
+
+@subkernel
+def _take_piece(state: Pipeline, hop_index: int) -> int:
+    levels, n_taken = state.levels, state.counts[0]
+    n_channels, span = levels.loudness.shape
+    missing = faults.MISSING
+    for channel in range(n_channels):
+        missing &= state.filters.faults[channel]
+    # A dropout is the link's doing, and says nothing about the electrodes.
+    if missing:
+        return 0
+    for channel in range(n_channels):
+        piece = levels.pieces[channel, n_taken % span]
+        spoiled = measure_piece(state.measures, channel, hop_index, piece)
+        spoiled |= absolute_faults(broadband_db(piece))
+        levels.loudness[channel, n_taken % span] = np.inf if spoiled else loudness_of(piece)
+    piece_s = state.piece_stride * state.hop_s
+    rate = max(piece_s / _CORRELATION_S, 1 / (n_taken + 1))
+    track_correlations(
+        state.measures, state.transform.segment, hop_index, rate, levels.correlations
+    )
+    state.counts[0] = n_taken + 1
+    if n_taken % 2:
+        return NEW_PIECE
+    _update_levels(state, 1.0 if n_taken < span // 2 else 2 * piece_s / _USUAL_RISE_S)
+    return NEW_PIECE | NEW_LEVELS
+
+
+@subkernel
+def _update_levels(state: Pipeline, rise_rate: float) -> None:
+    levels, usual = state.levels, state.quality.usual
+    for channel in range(len(usual)):
+        quiet = levels.quiet[channel]
+        levels.coverage[channel] = quiet_level(
+            levels.pieces[channel], levels.loudness[channel], quiet
+        )
+        if not state.lasting_faults[channel]:
+            for level in range(N_LEVELS):
+                change_db = quiet[level] - usual[channel, level]
+                usual[channel, level] += change_db * (rise_rate if change_db > 0 else 1.0)
+
+
+@subkernel
+def _weigh_for_learning(state: Pipeline) -> float:
+    """Trust a channel only as far as it and the reference are sound. Returns the least quality."""
+    quality = state.quality
+    least = of_reference = 1.0
+    for channel in range(len(quality.channels)):
+        least = min(least, quality.channels[channel])
+        if quality.reference[channel]:
+            of_reference = min(of_reference, quality.channels[channel])
+    for channel in range(len(quality.channels)):
+        weight = learning_weight(min(quality.channels[channel], of_reference))
+        for band in range(state.learning_weights.shape[1]):
+            state.learning_weights[channel, band] = weight
+    return least
+
+
+@subkernel
+def _judge_usability(state: Pipeline) -> int:
+    """Blinks never turn `usable` off, other artifacts when they last, a fault at once."""
+    quality = state.quality
+    all_reasons, spoiled, broken = 0, False, False
+    for channel in range(len(quality.channels)):
+        reasons = quality.reasons[channel]
+        all_reasons |= reasons
+        spoiled |= quality.channels[channel] < 0.5 and reasons & ~faults.MAINS != faults.BLINK
+        broken |= state.measures.window_faults[channel] | state.lasting_faults[channel] != 0
+    lower_mark, upper_mark = _TROUBLE_MARKS
+    trouble = state.trouble[0]
+    trouble += (spoiled - trouble) * min(state.hop_s / _TROUBLE_S, 1.0)
+    if broken or all_reasons & (faults.DEAD | faults.UNSETTLED):
+        state.counts[1] = False
+    elif trouble < lower_mark or trouble > upper_mark:
+        state.counts[1] = trouble < lower_mark
+    state.trouble[0] = trouble
+    return (USABLE if state.counts[1] else 0) | (HAS_REASONS if all_reasons else 0)
+
+
+@kernel
+def write_covariances(box: Box[tuple[Features, Floats]], hop_number: float) -> None:
+    """`band_covariances` of the window that ends at this hop, into the box's array."""
+    features, out = box.state
+    band_covariances(features, int(hop_number), out)

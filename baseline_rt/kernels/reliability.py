@@ -1,0 +1,190 @@
+"""The probability that a window's features are undamaged, and the reasons when they may not be.
+
+A channel's odds of damage are the sum of a few log-linear detectors. Each reads how far the
+window's levels exceed the channel's quiet ones, with weights that are never negative: a kind of
+damage that the fit never saw cannot raise the score. Alpha alone is never held against a channel.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from baseline_rt.arrays import Floats, Ints
+from baseline_rt.kernels import faults
+from baseline_rt.kernels.jit import kernel, subkernel
+from baseline_rt.kernels.measures import (
+    ALPHA,
+    BETA,
+    BURST,
+    CREST,
+    DELTA,
+    GAMMA,
+    HISS,
+    HUM,
+    N_BANDS,
+    THETA,
+)
+
+# A channel's evidence is its excess in each band and in hiss, then these.
+SHORTFALL, SHARED_DELTA, SHARED_THETA, BIAS = 6, 9, 10, 11
+N_EVIDENCE = 12
+
+# Limits on a lasting level in theta, beta or gamma, in dB re 1 µV². Scalp EEG lies within 0-25.
+SILENT_DB, NOISY_DB, FLOATING_DB = -15.0, 31.0, 42.0
+# Hum is named from 25 µV, and leaks past the notches into the features from about 1 mV.
+_AUDIBLE_HUM_DB, _HARMFUL_HUM_DB = 28.0, 60.0
+_FAULTY_QUALITY = 0.1
+_NAMED_BELOW_QUALITY = 0.6
+
+
+class Quality(NamedTuple):
+    """A fitted model, what it is applied to, and its verdicts."""
+
+    detectors: Floats  # (n_detectors, N_EVIDENCE)
+    band_detectors: Floats  # (N_BANDS, N_EVIDENCE)
+    band_spans: Ints  # (n_user_bands, 2): the classic bands that each of the user's overlaps
+    reference: Floats  # (n_channels,): not 0 for a channel that is subtracted from all
+    usual: Floats  # (n_channels, N_LEVELS): the quiet level that an excess is measured from
+    evidence: Floats  # (n_channels, N_EVIDENCE)
+    bands: Floats  # (n_channels, N_BANDS)
+    channels: Floats  # (n_channels,)
+    features: Floats  # (n_channels, n_user_bands)
+    reasons: Ints  # (n_channels,): bits of `faults`
+
+
+@subkernel
+def broadband_db(levels: Floats) -> float:
+    """The level that the absolute limits apply to."""
+    return float(max(levels[THETA], levels[BETA], levels[GAMMA]))
+
+
+@subkernel
+def absolute_faults(level_db: float) -> int:
+    """What a lasting broadband level says about an electrode, whatever the baseline."""
+    if level_db < SILENT_DB:
+        return faults.FLAT
+    return faults.NO_CONTACT if level_db > FLOATING_DB else 0
+
+
+@subkernel
+def _gather_evidence(quality: Quality, window: Floats) -> None:
+    evidence, n_channels = quality.evidence, len(window)
+    shared_delta = shared_theta = 0.0
+    for channel in range(n_channels):
+        row = evidence[channel]
+        for level in range(HISS + 1):
+            row[level] = window[channel, level] - quality.usual[channel, level]
+        row[ALPHA] = min(row[ALPHA], max(row[THETA], row[BETA]))
+        row[SHORTFALL] = max(-(row[THETA] + row[BETA] + row[GAMMA]) / 3, 0.0)
+        row[CREST], row[BURST], row[BIAS] = window[channel, CREST], window[channel, BURST], 1.0
+        shared_delta += min(max(row[DELTA], 0.0), 15.0) / n_channels
+        shared_theta += min(max(row[THETA], 0.0), 15.0) / n_channels
+    for channel in range(n_channels):
+        evidence[channel, SHARED_DELTA] = shared_delta
+        evidence[channel, SHARED_THETA] = shared_theta
+
+
+@subkernel
+def _odds(detector: Floats, evidence: Floats) -> float:
+    log_odds = 0.0
+    for index in range(N_EVIDENCE):
+        log_odds += detector[index] * evidence[index]
+    return math.exp(min(log_odds, 50.0))
+
+
+@subkernel
+def _name_artifact(evidence: Floats) -> int:
+    slow_db, fast_db = max(evidence[DELTA], evidence[THETA]), max(evidence[GAMMA], evidence[HISS])
+    if evidence[SHORTFALL] > max(slow_db, fast_db):
+        return faults.POOR_CONTACT
+    if evidence[CREST] > 16:
+        return faults.POP
+    if fast_db > slow_db - 3:
+        return faults.MUSCLE
+    return faults.BLINK if evidence[BURST] > 4.5 else faults.MOTION
+
+
+@subkernel
+def judge_channels(quality: Quality, window: Floats, known_faults: Ints) -> None:
+    """Fill in `channels`, `bands` and `reasons` from the window against the usual levels."""
+    _gather_evidence(quality, window)
+    for channel in range(len(window)):
+        evidence, reasons = quality.evidence[channel], known_faults[channel]
+        odds = 0.0
+        for detector in range(len(quality.detectors)):
+            odds += _odds(quality.detectors[detector], evidence)
+        whole = 1 / (1 + odds)
+        ceiling = 0.0 if reasons & faults.DEAD else _FAULTY_QUALITY if reasons else 1.0
+        if whole < _NAMED_BELOW_QUALITY and not reasons:
+            reasons = _name_artifact(evidence)
+        quality.channels[channel] = min(whole, ceiling)
+        for band in range(N_BANDS):
+            alone = 1 / (1 + _odds(quality.band_detectors[band], evidence))
+            quality.bands[channel, band] = min(max(alone, whole), ceiling)
+        quality.reasons[channel] = reasons
+
+
+@subkernel
+def judge_contact(quality: Quality, window: Floats, quiet: Floats) -> None:
+    """Lower the verdicts on a channel whose lasting level is no scalp EEG."""
+    for channel in range(len(window)):
+        if quality.reasons[channel] & faults.DEAD:
+            continue
+        # The window's own level lets an electrode that has been reseated recover at once.
+        now_db = broadband_db(window[channel])
+        level_db = min(broadband_db(quiet[channel]), now_db)
+        dead = absolute_faults(now_db if now_db < SILENT_DB else max(level_db, SILENT_DB))
+        hum_db = window[channel, HUM]
+        if hum_db > max(_AUDIBLE_HUM_DB, window[channel, HISS]):
+            quality.reasons[channel] |= faults.MAINS
+        overshoot_db = max(level_db - NOISY_DB, hum_db - _HARMFUL_HUM_DB)
+        if overshoot_db < -10 and not dead:
+            continue
+        ceiling = 0.0 if dead else 1 / (1 + math.exp(0.7 * overshoot_db))
+        if dead:
+            quality.reasons[channel] = dead
+        elif ceiling < _NAMED_BELOW_QUALITY:
+            quality.reasons[channel] |= faults.POOR_CONTACT
+        quality.channels[channel] = min(quality.channels[channel], ceiling)
+        for band in range(N_BANDS):
+            quality.bands[channel, band] = min(quality.bands[channel, band], ceiling)
+
+
+@subkernel
+def judge_features(quality: Quality) -> None:
+    """Carry `bands` over to the user's bands, and a reference channel's damage to all."""
+    n_channels, n_bands = quality.features.shape
+    for band in range(n_bands):
+        of_reference = 1.0
+        for channel in range(n_channels):
+            least = 1.0
+            for classic in range(quality.band_spans[band, 0], quality.band_spans[band, 1]):
+                least = min(least, quality.bands[channel, classic])
+            quality.features[channel, band] = least
+            if quality.reference[channel]:
+                of_reference = min(of_reference, least)
+        for channel in range(n_channels):
+            quality.features[channel, band] = min(quality.features[channel, band], of_reference)
+
+
+@subkernel
+def learning_weight(reliability: float) -> float:
+    """How much to learn from a value: nothing at even odds, in full from 0.9."""
+    return min(max((reliability - 0.5) / 0.4, 0.0), 1.0)
+
+
+@kernel
+def weigh_windows(quality: Quality, windows: Floats, known_faults: Ints) -> tuple[Floats, Ints]:
+    """Weights `(n, c, n_user_bands)` and reasons `(n, c)` for a calibration's windows."""
+    n_channels, n_bands = quality.features.shape
+    weights = np.empty((len(windows), n_channels, n_bands))
+    reasons = np.empty((len(windows), n_channels), np.int64)
+    for index in range(len(windows)):
+        judge_channels(quality, windows[index], known_faults[index])
+        judge_features(quality)
+        for channel in range(n_channels):
+            reasons[index, channel] = quality.reasons[channel]
+            for band in range(n_bands):
+                weights[index, channel, band] = learning_weight(quality.features[channel, band])
+    return weights, reasons

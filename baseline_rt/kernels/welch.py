@@ -1,0 +1,153 @@
+"""Welch band powers and band covariances, at the cost of one hop's transform an update.
+
+A segment's DFT is the sum of its hops' DFTs, each turned by its delay, and a Hann taper is a
+three-point convolution of the result. So each sample is transformed once, at the needed bins only.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from baseline_rt.arrays import Floats, Ints
+from baseline_rt.kernels.jit import kernel, subkernel
+
+POWER_FLOOR_UV2 = 1e-12
+_DB_PER_NEPER = 10 / math.log(10)
+
+
+class Transform(NamedTuple):
+    """Tapered spectra of recent segments. Real and imaginary parts alternate along a row."""
+
+    basis: Floats  # (hop, 2 * n_bins)
+    turns: Floats  # (segment_hops, 2 * n_bins): the phase of a hop at each place in a segment
+    scale: float  # makes a squared magnitude a power in µV²
+    hops: Floats  # ring (segment_hops, n_channels, 2 * n_bins)
+    untapered: Floats  # (2 * n_bins,)
+    segment: Floats  # (n_channels, 2 * n_bins): the newest
+
+
+class Bands(NamedTuple):
+    """Band powers of the segments that a window averages."""
+
+    bins: Ints  # (n_bands, 2): first bin and one past the last
+    lags: Ints  # how many hops ago each of the window's segments ended
+    powers: Floats  # ring (lags[-1] + 1, n_channels, n_bands)
+
+
+class Features(NamedTuple):
+    """The user's bands, after re-referencing."""
+
+    bands: Bands
+    reference: Floats  # (n_channels,): each channel's share of what is subtracted
+    spectra: Floats  # ring (lags[-1] + 1, n_channels, 2 * n_bins)
+    decibels: Floats  # (n_channels, n_bands)
+
+
+@subkernel
+def decibels(power_uv2: float) -> float:
+    """dB re 1 µV², finite even for silence."""
+    return _DB_PER_NEPER * math.log(power_uv2 + POWER_FLOOR_UV2)
+
+
+@subkernel
+def transform_hop(transform: Transform, signal: Floats, hop_index: int) -> None:
+    """Take in `signal` `(n_channels, hop)`, and update `segment` to end with it."""
+    hops, turns, total = transform.hops, transform.turns, transform.untapered
+    segment_hops, n_channels, width = hops.shape
+    np.dot(signal, transform.basis, hops[hop_index % segment_hops])
+    for channel in range(n_channels):
+        total[:] = 0.0
+        for place in range(segment_hops):
+            hop, turn = hops[(hop_index + 1 + place) % segment_hops, channel], turns[place]
+            # Bin 0 stays empty, which removes the segment's mean.
+            for frequency in range(1, width // 2):
+                real, imaginary = 2 * frequency, 2 * frequency + 1
+                total[real] += hop[real] * turn[real] - hop[imaginary] * turn[imaginary]
+                total[imaginary] += hop[real] * turn[imaginary] + hop[imaginary] * turn[real]
+        below, centre, above, tapered = total, total[2:], total[4:], transform.segment[channel, 2:]
+        for index in range(width - 4):
+            tapered[index] = transform.scale * (centre[index] - (below[index] + above[index]) / 2)
+
+
+@subkernel
+def cross_power(spectra: Floats, first: int, second: int, start_bin: int, stop_bin: int) -> float:
+    """The covariance of two channels within a range of bins."""
+    total = 0.0
+    # Unsigned indices spare the loop a test for negative ones.
+    for index in range(np.uint64(2 * start_bin), np.uint64(2 * stop_bin)):
+        total += spectra[first, index] * spectra[second, index]
+    return total
+
+
+@subkernel
+def add_segment(bands: Bands, spectra: Floats, hop_index: int) -> None:
+    """Store the band powers of the segment that ends at this hop."""
+    powers = bands.powers[hop_index % len(bands.powers)]
+    for channel in range(powers.shape[0]):
+        for band in range(powers.shape[1]):
+            start_bin, stop_bin = bands.bins[band, 0], bands.bins[band, 1]
+            powers[channel, band] = cross_power(spectra, channel, channel, start_bin, stop_bin)
+
+
+@subkernel
+def window_decibels(bands: Bands, hop_index: int, out: Floats) -> None:
+    """Write each band's mean power over the window into the first columns of `out`."""
+    depth, n_channels, n_bands = bands.powers.shape
+    for channel in range(n_channels):
+        for band in range(n_bands):
+            out[channel, band] = 0.0
+    for lag in bands.lags:
+        powers = bands.powers[(hop_index - lag) % depth]
+        for channel in range(n_channels):
+            for band in range(n_bands):
+                out[channel, band] += powers[channel, band]
+    for channel in range(n_channels):
+        for band in range(n_bands):
+            out[channel, band] = decibels(out[channel, band] / len(bands.lags))
+
+
+@subkernel
+def update_features(features: Features, segment: Floats, hop_index: int) -> None:
+    """Re-reference the newest segment, and update `decibels`."""
+    spectra = features.spectra[hop_index % len(features.spectra)]
+    n_channels, width = segment.shape
+    for channel in range(n_channels):
+        for index in range(width):
+            spectra[channel, index] = segment[channel, index]
+    for source in range(n_channels):
+        if share := features.reference[source]:
+            for channel in range(n_channels):
+                for index in range(width):
+                    spectra[channel, index] -= share * segment[source, index]
+    add_segment(features.bands, spectra, hop_index)
+    window_decibels(features.bands, hop_index, features.decibels)
+
+
+@subkernel
+def band_covariances(features: Features, hop_index: int, out: Floats) -> None:
+    """Write the window's channel covariance in each band into `out` `(n_bands, c, c)`."""
+    bins, lags = features.bands.bins, features.bands.lags
+    out[:] = 0.0
+    for lag in lags:
+        spectra = features.spectra[(hop_index - lag) % len(features.spectra)]
+        for band in range(len(bins)):
+            for row in range(len(spectra)):
+                for column in range(row + 1):
+                    power = cross_power(spectra, row, column, bins[band, 0], bins[band, 1])
+                    out[band, row, column] += power / len(lags)
+                    out[band, column, row] = out[band, row, column]
+
+
+@kernel
+def measure_epochs(
+    transform: Transform, features: Features, hops: Floats, powers_db: Floats, covariances: Floats
+) -> None:
+    """Treat each epoch of `hops` `(n_epochs, n_hops, n_channels, hop)` as one window."""
+    n_epochs, n_hops = hops.shape[:2]
+    for epoch in range(n_epochs):
+        for hop_index in range(n_hops):
+            transform_hop(transform, hops[epoch, hop_index], hop_index)
+            update_features(features, transform.segment, hop_index)
+        window_decibels(features.bands, n_hops - 1, powers_db[epoch])
+        band_covariances(features, n_hops - 1, covariances[epoch])
