@@ -26,7 +26,9 @@ def new_tracker(path: SignalPath, baseline: Baseline, settings: Settings) -> Tra
         return None
     if settings.alignment == "riemann":
         inputs = path.covariances, path.learning_weights
-        tracker = RecentringTracker(inputs, _mean_covariances(baseline.windows), _RIDGE, _SETTLING_S)
+        tracker = RecentringTracker(
+            inputs, _mean_covariances(baseline.windows), _RIDGE, _SETTLING_S
+        )
     else:
         statistics = baseline.statistics
         tracker = WhiteningTracker(

@@ -186,4 +186,6 @@ def write(path: Path, data: bytes) -> None:
                 os.fsync(file.fileno())
             draft.replace(path)
     except OSError as error:
-        raise BaselineFormatError(f"Cannot save the baseline as {path}: {error.strerror}.") from None
+        raise BaselineFormatError(
+            f"Cannot save the baseline as {path}: {error.strerror}."
+        ) from None

@@ -36,7 +36,8 @@ def as_samples(samples: ArrayLike, n_channels: int) -> NDArray[Any]:
         transposed = array.ndim == 2 and len(array) == n_channels
         raise InvalidInputError(
             f"Expected samples of shape (n, {n_channels}), one row a sample, but got "
-            f"{array.shape}. " + ("Transpose them." if transposed else "Give each channel a column.")
+            f"{array.shape}. "
+            + ("Transpose them." if transposed else "Give each channel a column.")
         )
     return array
 

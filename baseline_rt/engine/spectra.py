@@ -12,7 +12,14 @@ from numpy.typing import ArrayLike
 from baseline_rt.arrays import Floats, Ints
 from baseline_rt.engine.montage import folded
 from baseline_rt.errors import InvalidInputError, SettingsError
-from baseline_rt.kernels.welch import Bands, Features, Transform, measure_epochs
+from baseline_rt.kernels.welch import (
+    BIN_GROUP,
+    ROW_GROUP,
+    Bands,
+    Features,
+    Transform,
+    measure_epochs,
+)
 from baseline_rt.settings import DEFAULT_BANDS, MAX_RATE_HZ, MIN_RATE_HZ, Settings
 
 
@@ -101,23 +108,27 @@ def reference_shares(channels: Sequence[str], settings: Settings) -> Floats:
 def _fourier_tables(hop: int, segment_hops: int, n_bins: int) -> tuple[Floats, Floats]:
     """Shared between streams, so that they stay in the processor's cache."""
     phase = -2j * np.pi * np.arange(n_bins) / (hop * segment_hops)
-    basis = np.exp(np.outer(np.arange(hop), phase))
-    turns = np.exp(np.outer(hop * np.arange(segment_hops), phase))
-    return basis.view(np.float64), turns.view(np.float64)
+    middle = (hop - 1) / 2
+    places = np.arange(math.ceil(hop / 2 / ROW_GROUP) * ROW_GROUP) - middle
+    # Folding adds a sample at the very middle to itself.
+    basis = np.exp(np.outer(places, phase)) * np.where(places == 0, 0.5, 1.0)[:, None]
+    turns = np.exp(np.outer(hop * np.arange(segment_hops) + middle, phase))
+    return np.stack([basis.real, basis.imag]), np.stack([turns.real, turns.imag], axis=1)
 
 
 def new_transform(framing: Framing, n_channels: int, stop_bin: int) -> Transform:
     """Spectra up to `stop_bin`, whose taper needs one bin more."""
-    width = 2 * (stop_bin + 1)
-    n_samples = framing.hop * framing.segment_hops
-    # One-sided power is 2|X|² / (N Σw²), a Hann taper has Σw² = 3N/8, and its centre tap is ½.
-    scale = math.sqrt(16 / 3) / n_samples / 2
+    n_padded_bins = math.ceil((stop_bin + 1) / BIN_GROUP) * BIN_GROUP
+    basis, turns = _fourier_tables(framing.hop, framing.segment_hops, n_padded_bins)
     return Transform(
-        *_fourier_tables(framing.hop, framing.segment_hops, stop_bin + 1),
-        scale,
-        np.zeros((framing.segment_hops, n_channels, width)),
-        np.zeros(width),
-        np.zeros((n_channels, width)),
+        basis,
+        turns,
+        # One-sided power is 2|X|² / (N Σw²). A Hann taper has Σw² = 3N/8, and a centre tap of ½.
+        scale=math.sqrt(16 / 3) / (framing.hop * framing.segment_hops) / 2,
+        folded=np.zeros(basis.shape[:2]),
+        hops=np.zeros((framing.segment_hops, n_channels, 2, n_padded_bins)),
+        untapered=np.zeros((2, n_padded_bins)),
+        segment=np.zeros((n_channels, 2 * stop_bin)),
     )
 
 

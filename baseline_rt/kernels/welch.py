@@ -13,18 +13,21 @@ from baseline_rt.arrays import Floats, Ints
 from baseline_rt.kernels.jit import kernel, subkernel
 
 POWER_FLOOR_UV2 = 1e-12
+# The tables are padded to these multiples, which leaves the vectorised loops no remainder.
+ROW_GROUP, BIN_GROUP = 4, 16
 _DB_PER_NEPER = 10 / math.log(10)
 
 
 class Transform(NamedTuple):
-    """Tapered spectra of recent segments. Real and imaginary parts alternate along a row."""
+    """Tapered spectra of recent segments. An axis of 2 holds real and imaginary parts."""
 
-    basis: Floats  # (hop, 2 * n_bins)
-    turns: Floats  # (segment_hops, 2 * n_bins): the phase of a hop at each place in a segment
+    basis: Floats  # (2, n_folded, n_padded_bins), with phase 0 at the middle of a hop
+    turns: Floats  # (segment_hops, 2, n_padded_bins): the phase of each hop of a segment
     scale: float  # makes a squared magnitude a power in µV²
-    hops: Floats  # ring (segment_hops, n_channels, 2 * n_bins)
-    untapered: Floats  # (2 * n_bins,)
-    segment: Floats  # (n_channels, 2 * n_bins): the newest
+    folded: Floats  # (2, n_folded): a hop's even and odd part, padded with zeros
+    hops: Floats  # ring (segment_hops, n_channels, 2, n_padded_bins)
+    untapered: Floats  # (2, n_padded_bins)
+    segment: Floats  # (n_channels, 2 * n_bins): the newest, its parts alternating along a row
 
 
 class Bands(NamedTuple):
@@ -53,21 +56,48 @@ def decibels(power_uv2: float) -> float:
 @subkernel
 def transform_hop(transform: Transform, signal: Floats, hop_index: int) -> None:
     """Take in `signal` `(n_channels, hop)`, and update `segment` to end with it."""
-    hops, turns, total = transform.hops, transform.turns, transform.untapered
-    segment_hops, n_channels, width = hops.shape
-    np.dot(signal, transform.basis, hops[hop_index % segment_hops])
+    n_channels, hop = signal.shape
+    folded, spectrum = transform.folded, transform.untapered
+    newest = transform.hops[hop_index % len(transform.hops)]
     for channel in range(n_channels):
-        total[:] = 0.0
-        for place in range(segment_hops):
-            hop, turn = hops[(hop_index + 1 + place) % segment_hops, channel], turns[place]
-            # Bin 0 stays empty, which removes the segment's mean.
-            for frequency in range(1, width // 2):
-                real, imaginary = 2 * frequency, 2 * frequency + 1
-                total[real] += hop[real] * turn[real] - hop[imaginary] * turn[imaginary]
-                total[imaginary] += hop[real] * turn[imaginary] + hop[imaginary] * turn[real]
-        below, centre, above, tapered = total, total[2:], total[4:], transform.segment[channel, 2:]
-        for index in range(width - 4):
-            tapered[index] = transform.scale * (centre[index] - (below[index] + above[index]) / 2)
+        # Cosines are even and sines odd about the middle, which halves the work.
+        for index in range((hop + 1) // 2):
+            early, late = signal[channel, index], signal[channel, hop - 1 - index]
+            folded[0, index], folded[1, index] = early + late, early - late
+        for part in range(2):
+            _project(folded[part], transform.basis[part], newest[channel, part])
+        _join_hops(transform, channel, hop_index)
+        for frequency in range(1, transform.segment.shape[1] // 2):
+            for part in range(2):
+                sides = spectrum[part, frequency - 1] + spectrum[part, frequency + 1]
+                tapered = transform.scale * (spectrum[part, frequency] - sides / 2)
+                transform.segment[channel, 2 * frequency + part] = tapered
+
+
+@subkernel
+def _project(values: Floats, basis: Floats, out: Floats) -> None:
+    """`values @ basis`, a few rows at a pass so that `out` is seldom stored."""
+    out[:] = 0.0
+    for group in range(len(values) // ROW_GROUP):
+        first = group * ROW_GROUP
+        v0, v1, v2, v3 = values[first], values[first + 1], values[first + 2], values[first + 3]
+        r0, r1, r2, r3 = basis[first], basis[first + 1], basis[first + 2], basis[first + 3]
+        for index in range(len(out)):
+            out[index] += v0 * r0[index] + v1 * r1[index] + v2 * r2[index] + v3 * r3[index]
+
+
+@subkernel
+def _join_hops(transform: Transform, channel: int, hop_index: int) -> None:
+    real, imaginary = transform.untapered[0], transform.untapered[1]
+    real[:] = 0.0
+    imaginary[:] = 0.0
+    for place in range(len(transform.hops)):
+        hop = transform.hops[(hop_index + 1 + place) % len(transform.hops), channel]
+        turn = transform.turns[place]
+        for index in range(len(real)):
+            real[index] += hop[0, index] * turn[0, index] - hop[1, index] * turn[1, index]
+            imaginary[index] += hop[0, index] * turn[1, index] + hop[1, index] * turn[0, index]
+    real[0] = 0.0  # removes the segment's mean
 
 
 @subkernel
@@ -116,7 +146,8 @@ def update_features(features: Features, segment: Floats, hop_index: int) -> None
         for index in range(width):
             spectra[channel, index] = segment[channel, index]
     for source in range(n_channels):
-        if share := features.reference[source]:
+        share = features.reference[source]
+        if share:
             for channel in range(n_channels):
                 for index in range(width):
                     spectra[channel, index] -= share * segment[source, index]
