@@ -1,0 +1,1 @@
+"""One module for each family of files. Each says which column holds what."""

@@ -1,0 +1,175 @@
+"""EDF, EDF+ and BDF."""
+
+import re
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import IO, TypeAlias
+
+import edfio
+import numpy as np
+
+from baseline_rt.arrays import Floats
+from baseline_rt.engine.recording import RecordedGap, RecordedMarker, Recording
+from baseline_rt.errors import RecordingError
+from baseline_rt.recordings.assembly import assemble, markers_in
+from baseline_rt.recordings.formats.named import layout_by_names
+from baseline_rt.recordings.gaps import MAX_GAP_S
+from baseline_rt.recordings.layout import Columns, Hints, Layout, Rails, listed
+from baseline_rt.recordings.limits import check_columns, check_events, check_values
+from baseline_rt.recordings.names import find, microvolts_in
+
+_File: TypeAlias = edfio.Edf | edfio.Bdf
+_Signal: TypeAlias = edfio.EdfSignal | edfio.BdfSignal
+_ONSET = re.compile(r"[-+]\d{1,12}(?:\.\d*)?")
+_TRIGGER_BITS = 0xFFFF  # the rest of BioSemi's Status signal is the amplifier's state
+
+
+def is_edf(start: bytes) -> bool:
+    """By the header's own length, since old Emotiv programs misuse the version field."""
+    n_bytes, n_signals = start[184:192].strip(b" \0"), start[252:256].strip(b" \0")
+    if n_bytes.isdigit() and n_signals.isdigit() and int(n_bytes) == 256 * (int(n_signals) + 1):
+        return True
+    return start.startswith((b"0       ", b"\xffBIOSEMI")) and b"\n" not in start[:256]
+
+
+def read_edf(file: IO[bytes], hints: Hints) -> Recording:
+    """The size of the file is trusted over the header's count of records."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return _read(_open(file), hints)
+    except RecordingError:
+        raise
+    except (ValueError, ArithmeticError, LookupError, UnboundLocalError) as error:
+        # The library's own message may quote the header, which can hold a name.
+        raise RecordingError(
+            f"The EDF or BDF file is damaged: its header does not describe its data "
+            f"({type(error).__name__}). Export it again."
+        ) from None
+
+
+def _open(file: IO[bytes]) -> _File:
+    header = bytearray(file.read(256))
+    n_signals = int(header[252:256].strip(b" \0"))
+    check_columns(n_signals)
+    header += file.read(256 * max(n_signals, 0))
+    # Emotiv's TestBench pads its fields with NUL instead of spaces.
+    content = header.replace(b"\0", b" ")
+    is_bdf = content.startswith(b"\xff")
+    while block := file.read(2**24):
+        content += block
+        check_values(len(content) // (3 if is_bdf else 2))
+    if is_bdf:
+        return edfio.read_bdf(content, header_encoding="latin-1")
+    return edfio.read_edf(content, lazy_load_data=True, header_encoding="latin-1")
+
+
+def _read(edf: _File, hints: Hints) -> Recording:
+    signals: Sequence[_Signal] = edf.signals
+    if not signals or not edf.num_data_records:
+        raise RecordingError("The file holds no waveform: it has only a header or annotations.")
+    names = [signal.label.strip() for signal in signals]
+    layout = _at_one_rate(layout_by_names(names, None), signals).picking(hints.channels, names)
+    eeg = [signals[channel.column] for channel in layout.channels]
+    if len({signal.sampling_frequency for signal in eeg}) > 1:
+        raise RecordingError(
+            f"The channels {listed([signal.label for signal in eeg])} differ in their rates. "
+            "Pick those of one rate with `channels`."
+        )
+    rate_hz = round(eeg[0].sampling_frequency, 6)
+    n_rows = edf.num_data_records * eeg[0].samples_per_data_record
+    check_values(n_rows * len(eeg))
+    samples = np.empty((n_rows, len(eeg)))
+    for column, signal in enumerate(eeg):
+        samples[:, column] = signal.data * _scale(signal)
+
+    def stretched(column: int) -> Floats:
+        values = signals[column].data
+        return values[np.arange(n_rows) * len(values) // n_rows]
+
+    markers = [marker for i in layout.markers for marker in markers_in(stretched(i).round())]
+    if (status := find(names, "Status")) is not None and len(signals[status].digital) == n_rows:
+        markers += markers_in((signals[status].digital.astype(int) & _TRIGGER_BITS).astype(float))
+    gaps, annotations = _annotations(edf, eeg[0].samples_per_data_record, rate_hz)
+    layout = replace(layout, rate_hz=rate_hz, rails_uv=[*layout.rails_uv, *_rails(eeg)])
+    columns = Columns(
+        samples,
+        {column: stretched(column) for column in layout.flags},
+        markers + annotations,
+        None if layout.time is None or layout.milliseconds is None else stretched(layout.time),
+    )
+    recording = assemble(layout, columns, hints)
+    return replace(recording, gaps=gaps) if gaps else recording
+
+
+def _at_one_rate(layout: Layout, signals: Sequence[_Signal]) -> Layout:
+    """Without the signals that are no voltage, or not at the rate that most EEG has."""
+    voltages = [
+        channel
+        for channel in layout.channels
+        if microvolts_in(_unit(signals[channel.column])) is not None
+    ] or layout.channels
+    rates = [signals[channel.column].sampling_frequency for channel in voltages]
+    usual = [rate for rate, _ in Counter(sorted(rates, reverse=True)).most_common(1)]
+    kept = [channel for channel, rate in zip(voltages, rates, strict=True) if rate in usual]
+    return replace(layout, channels=kept)
+
+
+def _unit(signal: _Signal) -> str:
+    """The standard allows only ASCII, but µ is found in Latin-1 and in UTF-8."""
+    return signal.physical_dimension.removeprefix("Â")
+
+
+def _scale(signal: _Signal) -> float:
+    if signal.digital_min == signal.digital_max or signal.physical_min == signal.physical_max:
+        raise RecordingError(f"The header gives {signal.label!r} an empty range, so no scale.")
+    return microvolts_in(_unit(signal)) or 1.0
+
+
+def _rails(eeg: Sequence[_Signal]) -> list[Rails]:
+    """The stated range, unless an exporter merely fitted it to the data."""
+    ranges = {tuple(sorted(edge * _scale(s) for edge in s.physical_range)) for s in eeg}
+    low, high = next(iter(ranges))
+    is_amplifiers = len(ranges) == 1 and (low == 0 or abs(low + high) < (high - low) / 1000)
+    return [(low, high)] if is_amplifiers else []
+
+
+def _annotations(
+    edf: _File, rows_per_record: int, rate_hz: float
+) -> tuple[list[RecordedGap], list[RecordedMarker]]:
+    """The breaks between the records of EDF+D, and the annotations on the rows that remain."""
+    starts_s = np.arange(edf.num_data_records) * rows_per_record / rate_hz
+    events: list[tuple[float, str]] = []
+    for record, onset_s, texts in _annotation_lists(edf):
+        if record is not None:
+            starts_s[record] = onset_s
+        events += [(onset_s, text) for text in texts if text]
+        check_events(len(events), "markers")
+    is_broken = edf.reserved.startswith(("EDF+D", "BDF+D"))
+    if not is_broken:
+        starts_s = starts_s[0] + np.arange(len(starts_s)) * rows_per_record / rate_hz
+    lost = np.round(np.minimum(np.diff(starts_s), MAX_GAP_S) * rate_hz) - rows_per_record
+    breaks = np.flatnonzero(lost > 0).tolist()
+    check_events(len(breaks), "gaps")
+    gaps = [RecordedGap((i + 1) * rows_per_record, int(lost[i])) for i in breaks]
+    onsets_s = np.array([onset_s for onset_s, _ in events])
+    records = np.maximum(np.searchsorted(starts_s, onsets_s, side="right") - 1, 0)
+    within = np.clip(np.round((onsets_s - starts_s[records]) * rate_hz), 0, rows_per_record)
+    rows = (records * rows_per_record + within).astype(int).tolist()
+    return gaps, [RecordedMarker(row, text) for row, (_, text) in zip(rows, events, strict=True)]
+
+
+def _annotation_lists(edf: _File) -> Iterator[tuple[int | None, float, list[str]]]:
+    """Each onset with its texts and, if it is the start of a record, that record's number.
+
+    edfio has no public way to the records' starts, and refuses a text that is not UTF-8.
+    """
+    signals: Iterable[_Signal] = edf._annotation_signals
+    for index, signal in enumerate(signals):
+        for record, raw in enumerate(signal.digital.reshape(edf.num_data_records, -1)):
+            entries = filter(None, raw.tobytes().rstrip(b"\0").decode(errors="replace").split("\0"))
+            for position, entry in enumerate(entries):
+                timing, *texts = entry.split("\x14")
+                if _ONSET.fullmatch(onset := timing.partition("\x15")[0]):
+                    yield (record if index == position == 0 else None), float(onset), texts

@@ -1,0 +1,55 @@
+"""Emotiv's columns, which EmotivPRO and TestBench give the same names in CSV, EDF and LSL."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from baseline_rt.recordings.layout import Layout, columns_named
+from baseline_rt.recordings.names import find
+
+_RATES_HZ = (128.0, 256.0)
+_CONTACT_LEVELS = {0.0: 0.0, 4.0: 1.0}
+_LABELS = re.compile(r"labels: *(counter[\w. ]+)", re.IGNORECASE)
+RATE_PATTERN = r"sampling rate:[^\n]{0,80}?eeg_|sampling:"
+
+
+def wrote(names: Sequence[str]) -> bool:
+    """Whether these are Emotiv's columns."""
+    return _counter(names) is not None and _interpolated(names) is not None
+
+
+def names_in_notes(notes: str) -> list[str] | None:
+    """TestBench and early EmotivPRO list the columns inside their first line."""
+    match = _LABELS.search(notes)
+    return match[1].split() if match else None
+
+
+def completed(layout: Layout, names: Sequence[str]) -> Layout:
+    """The layout with Emotiv's counter, clock and flags."""
+    seconds, milliseconds = find(names, "TIME_STAMP_s"), find(names, "TIME_STAMP_ms")
+    if seconds is not None and milliseconds is not None:
+        layout = replace(layout, time=seconds, milliseconds=milliseconds)
+    markers = ("MarkerValueInt", "Marker", "Markers")
+    hardware_markers = ("EEG.MarkerHardware", "MARKER_HARDWARE", "HardwareMarker")
+    return replace(
+        layout,
+        device_rates_hz=_RATES_HZ,
+        counter=_counter(names),
+        interpolated=_interpolated(names),
+        markers=columns_named(names, *markers, *hardware_markers),
+        contact={
+            channel.name: column
+            for channel in layout.channels
+            for column in columns_named(names, f"CQ.{channel.name}")
+        },
+        contact_levels=_CONTACT_LEVELS,
+        mixed_rows=True,
+    )
+
+
+def _counter(names: Sequence[str]) -> int | None:
+    return find(names, "EEG.Counter", "Counter")
+
+
+def _interpolated(names: Sequence[str]) -> int | None:
+    return find(names, "EEG.Interpolated", "Interpolated", "Interpolate")

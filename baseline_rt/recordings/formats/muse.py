@@ -1,0 +1,39 @@
+"""A Muse, as muse-lsl, BlueMuse's recorders and Mind Monitor save it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from baseline_rt.recordings.layout import Layout, columns_named
+from baseline_rt.recordings.names import find
+
+RAILS_UV = (-1000.0, 999.5)
+_MIND_MONITOR_RAILS_UV = (0.0, 1682.815)
+_RATES_HZ = (256.0, 220.0)  # the second is the model of 2014
+_MONTAGES = ({"TP9", "AF7", "AF8", "TP10"}, {"TP9", "Fp1", "Fp2", "TP10"})
+_FIT_LEVELS = {1.0: 1.0, 2.0: 0.5, 4.0: 0.0}  # the "horseshoe": good, medium, bad
+
+
+def recorded(layout: Layout) -> bool:
+    """Whether the electrodes are a Muse's."""
+    return {channel.name for channel in layout.channels} in _MONTAGES
+
+
+def completed(layout: Layout, names: Sequence[str]) -> Layout:
+    """The layout with the headset's rate and rails, and Mind Monitor's own columns."""
+    if find(names, "RAW_TP9") is None:
+        return replace(layout, device_rates_hz=_RATES_HZ, rails_uv=[RAILS_UV])
+    return replace(
+        layout,
+        device_rates_hz=_RATES_HZ,
+        rails_uv=[_MIND_MONITOR_RAILS_UV],
+        markers=columns_named(names, "Elements"),
+        contact={
+            channel.name: column
+            for channel in layout.channels
+            for column in columns_named(names, f"HSI_{channel.name}")
+        },
+        contact_levels=_FIT_LEVELS,
+        worn=find(names, "HeadBandOn"),
+        mixed_rows=True,
+        advice_if_slow="In Mind Monitor's settings, set Recording Interval to Constant.",
+    )

@@ -1,0 +1,117 @@
+"""Finds lost samples from a file's timestamps and packet counter.
+
+Stamps tell when samples arrived, so they repeat, bunch and run backwards. A row's *lag* is its
+stamp less the time that its position implies. Late samples raise the lag until they have caught
+up; only lost ones raise it for good.
+"""
+
+import numpy as np
+
+from baseline_rt.arrays import Floats, Ints
+from baseline_rt.engine.recording import RecordedGap
+from baseline_rt.recordings.limits import check_events
+
+MIN_GAP_S = 0.04  # just under one Muse packet
+MAX_GAP_S = 365 * 86_400.0
+LOOK_BACK_S = 1.0  # longer than the half-second bursts of an untuned Cyton dongle
+LOOK_AHEAD_S = 5.0
+MAX_CATCH_UP_S = 120.0
+MAX_JITTER_ALLOWANCE_S = 0.1
+MAX_CLOCK_DRIFT = 0.02
+COUNTER_TRUST_S = 1.0  # a counter further than this from the clock has restarted
+PACKET_ROWS = 12  # a driver may spread one dropout over a packet's stamps
+
+
+def row_period(stamps: Floats) -> float | None:
+    """The usual step from row to row, whatever the bursts and dropouts; None if unknown."""
+    known = np.flatnonzero(np.isfinite(stamps))
+    marks = known[:: max(1, min(1000, len(known) // 8))]
+    if len(marks) < 2:
+        return None
+    period = float(np.median(np.diff(stamps[marks]) / np.diff(marks)))
+    return period if period > 0 else None
+
+
+def find_gaps(
+    rate_hz: float, stamps_s: Floats | None, counter: Floats | None, cycle: int | None
+) -> list[RecordedGap]:
+    """The counter gives a loss exactly, up to whole cycles, which the clock supplies."""
+    by_clock = {} if stamps_s is None else _lost_by_clock(stamps_s, rate_hz)
+    counted = None if counter is None else _lost_by_counter(counter, cycle)
+    if counted is None:
+        return [RecordedGap(*gap) for gap in by_clock.items()]
+    by_counter, cycle_rows = counted
+    timed = dict.fromkeys(by_counter, 0)
+    for row, n_lost in by_clock.items():
+        nearby = sorted(range(-PACKET_ROWS, PACKET_ROWS + 1), key=abs)
+        home = next((row + shift for shift in nearby if row + shift in by_counter), row)
+        timed[home] = timed.get(home, 0) + n_lost
+    gaps = []
+    for row, n_timed in sorted(timed.items()):
+        n_lost = by_counter.get(row, 0)
+        n_lost += cycle_rows * max(0, round((n_timed - n_lost) / cycle_rows))
+        if stamps_s is not None and abs(n_lost - n_timed) > COUNTER_TRUST_S * rate_hz:
+            n_lost = max(n_timed, 1)
+        if n_lost:
+            gaps.append(RecordedGap(row, n_lost))
+    return gaps
+
+
+def _lost_by_clock(stamps_s: Floats, rate_hz: float) -> dict[int, int]:
+    rows = np.flatnonzero(np.isfinite(stamps_s))
+    lag = stamps_s[rows] - rows / rate_hz
+    jumps = np.flatnonzero(np.diff(lag) > MIN_GAP_S) + 1
+    check_events(len(jumps) // 4, "gaps")  # most jumps are bursts
+    back = max(1, round(LOOK_BACK_S * rate_hz))
+    lost: dict[int, int] = {}
+    previous = 0
+    for jump in jumps.tolist():
+        before = lag[max(previous, jump - back) : jump]
+        floor, peak = before.min(), before.max()
+        bar = peak + MIN_GAP_S + min(peak - floor, MAX_JITTER_ALLOWANCE_S)
+        if (settled := _settled_lag(lag[jump:], bar, rate_hz)) is not None:
+            lost[int(rows[jump])] = max(1, round(min(settled - floor, MAX_GAP_S) * rate_hz))
+            previous = jump
+    return lost
+
+
+def _settled_lag(lag: Floats, bar: float, rate_hz: float) -> float | None:
+    """The lag once late samples have caught up; None unless it is seen to stay above the bar."""
+    ahead = max(1, round(LOOK_AHEAD_S * rate_hz))
+    settled = np.inf
+    for start in range(0, round(MAX_CATCH_UP_S * rate_hz), ahead):
+        window = lag[start : start + ahead]
+        if not len(window) or window.min() > settled - MAX_CLOCK_DRIFT * LOOK_AHEAD_S:
+            break
+        settled = float(window.min())
+        if settled <= bar:
+            return None
+    # Rows that all came at once as the file ends may be the start of a backlog.
+    ends_in_burst = start + ahead >= len(lag) and lag[0] - lag[-1] >= (len(lag) - 1) / rate_hz / 2
+    return None if ends_in_burst else settled
+
+
+def _lost_by_counter(counter: Floats, cycle: int | None) -> tuple[dict[int, int], int] | None:
+    """Losses by row, and the rows in a cycle; None if the column does not count steadily."""
+    if not (np.abs(counter) < 2**53).all():
+        return None
+    values = counter.astype(np.int64)
+    changes = np.flatnonzero(np.diff(values)) + 1
+    if len(changes) < 3:
+        return None
+    cycle = cycle or max(1, int(values.max()) + 1)
+    steps = (values[changes] - values[changes - 1]) % cycle
+    held = np.diff(changes, prepend=0)
+    step, rows_per_value = _middle(steps), _middle(held)
+    if not step or np.mean(steps == step) < 0.5:
+        return None
+    # A Daisy repeats a value when half a sample is missing, and then skips one: nothing is lost.
+    lost = steps // step * rows_per_value - np.maximum(held, rows_per_value)
+    where = np.flatnonzero(lost > 0)
+    check_events(len(where), "gaps")
+    losses = dict(zip(changes[where].tolist(), lost[where].tolist(), strict=True))
+    return losses, cycle // step * rows_per_value
+
+
+def _middle(values: Ints) -> int:
+    return int(np.quantile(values, 0.5, method="lower"))
