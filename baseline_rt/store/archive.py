@@ -15,6 +15,7 @@ from typing import IO, Annotated
 import msgspec
 from sqlalchemy import func, select
 
+from baseline_rt.engine import baseline_file
 from baseline_rt.engine.baseline import Baseline
 from baseline_rt.errors import InvalidInputError, LimitError
 from baseline_rt.messages import Screening
@@ -30,7 +31,6 @@ from baseline_rt.store.writes import SaveScreening, SaveSummary, describe, enrol
 FORMAT = 1
 MAX_ARCHIVE_BYTES = 64 * 2**30
 MAX_MANIFEST_BYTES = 64 * 2**20
-MAX_BASELINE_BYTES = 128 * 2**20
 MAX_INDEX_BYTES = 8 * 2**20
 """The zip's own list of its files; this is room for some 80,000."""
 MAX_EXPANSION = 50
@@ -195,7 +195,7 @@ class Archive:
 
     def _baseline(self, baseline_id: str) -> Baseline:
         baseline = Baseline.from_bytes(
-            self._read(f"baselines/{baseline_id}.json", MAX_BASELINE_BYTES)
+            self._read(f"baselines/{baseline_id}.json", baseline_file.MAX_BYTES)
         )
         if baseline.id != baseline_id:
             raise ArchiveError(f"The export's baseline {baseline_id!r:.80} has been altered.")

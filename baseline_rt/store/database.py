@@ -18,9 +18,6 @@ from baseline_rt.store.tables import FORMAT
 
 _PRAGMAS = (
     "page_size = 16384",  # most of the file is baselines, each many pages long
-    # Unlike a write-ahead log, this journal writes new pages once, can be read on a full disk,
-    # and leaves no copy of erased rows behind.
-    "journal_mode = DELETE",
     "synchronous = EXTRA",
     "fullfsync = ON",  # on macOS a plain fsync stops at the drive's cache
     "foreign_keys = ON",
@@ -53,6 +50,10 @@ class Database:
                 raise DamagedStoreError(self._file, "its pages do not fit together")
             if found != FORMAT:
                 _migrate(connection)
+        with self._connection() as connection:
+            # Unlike a write-ahead log, this journal writes new pages once, can be read on a full
+            # disk, and leaves no copy of erased rows behind.
+            connection.exec_driver_sql("PRAGMA journal_mode = DELETE")
 
     def close(self) -> None:
         """Wait for the transaction under way, and refuse any other."""

@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 import msgspec
 import numpy as np
+from msgspec.structs import asdict
 from sqlalchemy import select
 
 from baseline_rt.arrays import Floats
+from baseline_rt.engine.montage import folded
 from baseline_rt.messages import Screening
 from baseline_rt.store.people import Person
 from baseline_rt.store.records import BaselineInfo, StreamSummary
@@ -126,7 +128,7 @@ def _series(arrived: Sequence[StoredBaseline], since: float) -> Series:
         condition=latest.condition,
         latest_id=latest.id,
         baselines=[
-            PlacedBaseline(*msgspec.structs.astuple(stored.info), step, distance)
+            PlacedBaseline(**asdict(stored.info), from_previous_db=step, from_latest_db=distance)
             for stored, step, distance in zip(shown, from_previous, from_latest, strict=True)
         ],
         distances=Distances(
@@ -140,7 +142,7 @@ def _series(arrived: Sequence[StoredBaseline], since: float) -> Series:
 
 def _mean_features(info: BaselineInfo) -> Floats:
     """In one order, however the stream that learned them listed its channels and bands."""
-    order = sorted(range(len(info.channels)), key=lambda index: info.channels[index].casefold())
+    order = sorted(range(len(info.channels)), key=folded(info.channels).__getitem__)
     return np.array([means[i] for _, means in sorted(info.band_means_db.items()) for i in order])
 
 

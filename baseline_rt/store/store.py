@@ -2,6 +2,7 @@
 
 import shutil
 import threading
+import zlib
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -9,16 +10,18 @@ from typing import Any, Self
 from weakref import WeakValueDictionary
 
 import msgspec
-from sqlalchemy import Connection, Select, delete, func, insert, select
+from sqlalchemy import Connection, Select, bindparam, delete, func, insert, select
 
 from baseline_rt.engine.baseline import Baseline
-from baseline_rt.errors import BaselineFormatError, NotFoundError, StoreError
+from baseline_rt.errors import NotFoundError, StoreError
 from baseline_rt.store.database import Database, plain_faults
 from baseline_rt.store.folder import PRIVATE_FOLDER, DataFolder, default_folder
 from baseline_rt.store.people import ANONYMOUS, Person, clean_name
 from baseline_rt.store.records import PersonInfo
 from baseline_rt.store.tables import baselines, contents, erasures, people, requests, summaries
 from baseline_rt.store.writes import Write, enrol
+
+_CONTENT = select(contents.c.crc32, contents.c.data).where(contents.c.baseline == bindparam("row"))
 
 
 class Store:
@@ -67,8 +70,8 @@ class Store:
 
     def baseline(self, baseline_id: str, person: Person | None = None) -> Baseline:
         """The baseline with this id, whoever it belongs to unless `person` is given."""
-        query = _contents(person).where(baselines.c.id == baseline_id).limit(1)
-        if found := self._load(query):
+        query = _owned_by(person).where(baselines.c.id == baseline_id)
+        if found := self._load(query.order_by(baselines.c.row).limit(1)):
             return found[0]
         raise NotFoundError(f"No stored baseline has the id {baseline_id!r:.80}.")
 
@@ -154,10 +157,14 @@ class Store:
         with self.database.transaction() as connection:
             connection.execute(delete(erasures).where(erasures.c.folder.in_(folders)))
 
-    def _load(self, query: Select[str, bytes]) -> list[Baseline]:
+    def _load(self, query: Select[int, str]) -> list[Baseline]:
         with self.database.transaction() as connection:
-            rows = connection.execute(query).all()
-        return [_parse(baseline_id, data) for baseline_id, data in rows]
+            # In two steps, or sorting would read the windows of every candidate.
+            found = [
+                (baseline_id, *connection.execute(_CONTENT, {"row": row}).one())
+                for row, baseline_id in connection.execute(query).all()
+            ]
+        return [_parse(*each) for each in found]
 
 
 def find(connection: Connection, person: Person) -> int:
@@ -170,13 +177,13 @@ def find(connection: Connection, person: Person) -> int:
     return row
 
 
-def _contents(person: Person | None) -> Select[str, bytes]:
-    query = select(baselines.c.id, contents.c.data).select_from(baselines.join(contents))
+def _owned_by(person: Person | None) -> Select[int, str]:
+    query = select(baselines.c.row, baselines.c.id)
     return query.join(people).where(people.c.name == person.name) if person else query
 
 
-def _suitable(person: Person, device: str, key: str, condition: str) -> Select[str, bytes]:
-    return _contents(person).where(
+def _suitable(person: Person, device: str, key: str, condition: str) -> Select[int, str]:
+    return _owned_by(person).where(
         people.c.name != ANONYMOUS,
         baselines.c.device == device,
         baselines.c.key == key,
@@ -184,11 +191,9 @@ def _suitable(person: Person, device: str, key: str, condition: str) -> Select[s
     )
 
 
-def _parse(baseline_id: str, data: bytes) -> Baseline:
-    with suppress(BaselineFormatError):
-        baseline = Baseline.from_bytes(data)
-        if baseline.id == baseline_id:
-            return baseline
-    raise StoreError(
-        f"The stored baseline {baseline_id} is damaged. Delete it, then calibrate or import it."
-    )
+def _parse(baseline_id: str, crc32: int, data: bytes) -> Baseline:
+    if zlib.crc32(data) != crc32:
+        raise StoreError(
+            f"The stored baseline {baseline_id} is damaged. Delete it, then calibrate or import it."
+        )
+    return Baseline.from_bytes(data)

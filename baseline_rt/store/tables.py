@@ -55,6 +55,7 @@ contents = Table(
     "contents",
     metadata,
     Column("baseline", ForeignKey("baselines.row", ondelete="CASCADE"), primary_key=True),
+    Column("crc32", Integer, nullable=False),  # SQLite checks its own structure, but no value
     Column("data", LargeBinary, nullable=False),
 )
 

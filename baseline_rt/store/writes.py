@@ -2,6 +2,7 @@
 
 import secrets
 import time
+import zlib
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -29,7 +30,7 @@ _PUT_BASELINE = (
     )
     .returning(baselines.c.row)
 )
-_PUT_CONTENT = insert(contents).prefix_with("OR REPLACE")
+_PUT_CONTENT = insert(contents).on_conflict_do_nothing()
 _PUT_SUMMARY = insert(summaries).prefix_with("OR REPLACE")
 
 
@@ -144,7 +145,8 @@ def put_baseline(
         "info": msgspec.json.encode(info),
     }
     row = connection.execute(_PUT_BASELINE, values).scalar_one()
-    connection.execute(_PUT_CONTENT, {"baseline": row, "data": baseline.to_bytes()})
+    data = baseline.to_bytes()
+    connection.execute(_PUT_CONTENT, {"baseline": row, "crc32": zlib.crc32(data), "data": data})
 
 
 def describe(baseline: Baseline, device: str, stored_at: float) -> BaselineInfo:

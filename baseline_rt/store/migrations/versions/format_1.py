@@ -43,6 +43,7 @@ def upgrade() -> None:
             sa.ForeignKey("baselines.row", ondelete="CASCADE"),
             primary_key=True,
         ),
+        sa.Column("crc32", sa.Integer, nullable=False),
         sa.Column("data", sa.LargeBinary, nullable=False),
     )
     op.create_table(
