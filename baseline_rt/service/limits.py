@@ -13,6 +13,8 @@ MAX_PUSH_SPEED = 1000.0
 MAX_QUEUE_BYTES = 8 * 1024 * 1024
 MAX_WAIT_S = 10.0
 """A frame that a client has not taken after this long is dropped."""
+MAX_LSL_OUTPUTS = 16
+MAX_MARKER_SKEW_S = 3600.0
 CHANGES_PER_S, CHANGES_AT_ONCE = 200, 1000
 
 

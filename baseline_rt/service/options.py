@@ -35,6 +35,7 @@ class ServiceOptions(BaseSettings):
     allow_origin: CommaList = []
     allow_osc_host: CommaList = []
     allow_lsl_output: bool = False
+    serial_port: CommaList = []
     max_streams: int = Field(default=3000, ge=1)
     max_sockets: int = Field(default=10_000, ge=1)
 
@@ -43,9 +44,6 @@ class ServiceOptions(BaseSettings):
     replay: Path | None = None
     person: str | None = None
     record: bool = False
-    marker_outlet: str | None = None
-    lsl_output: bool = False
-    osc_output: str | None = None
 
     @field_validator("allow_origin")
     @classmethod

@@ -7,7 +7,6 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from baseline_rt.messages import Calibration, Drift, SourceState
 from baseline_rt.settings import (
-    DEFAULT_CONDITION,
     MAX_CALIBRATION_S,
     MIN_CALIBRATION_S,
     Alignment,
@@ -47,8 +46,8 @@ class StreamRequest(SourceRequest):
     baseline: Name | None = Field(
         default=None, description="A stored baseline's id; left out, the person's latest."
     )
-    condition: Name = Field(
-        default=DEFAULT_CONDITION, description="A named baseline brings its own."
+    condition: Name | None = Field(
+        default=None, description="Left out, the named baseline's, or else `eyes_open`."
     )
     settings: Settings = Settings()
     persistent: bool = Field(default=False, description="Open it again after a restart.")

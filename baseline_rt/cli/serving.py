@@ -1,0 +1,66 @@
+"""What `serve` and `demo` share: their options, and starting the service."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
+
+import typer
+
+from baseline_rt.cli.compiling import warm_up_aloud
+from baseline_rt.errors import InvalidInputError
+
+if TYPE_CHECKING:
+    from baseline_rt.service.options import ServiceOptions
+    from baseline_rt.service.schemas import StreamRequest
+    from baseline_rt.service.service import Replay
+
+HostOption: TypeAlias = Annotated[
+    str | None,
+    typer.Option(help="Address to listen on; any other needs a token.", show_default="127.0.0.1"),
+]
+PortOption: TypeAlias = Annotated[
+    int | None, typer.Option(help="Port to listen on; 0 takes a free one.", show_default="8256")
+]
+DataDirOption: TypeAlias = Annotated[
+    Path | None, typer.Option(help="Where baselines and history are kept.", show_default="yours")
+]
+PersonOption: TypeAlias = Annotated[str | None, typer.Option(help="Who wears the headset.")]
+
+
+def stream_request(**fields: Any) -> "StreamRequest":
+    """The request made of those fields that were given."""
+    from pydantic import ValidationError
+
+    from baseline_rt.service.schemas import StreamRequest
+    from baseline_rt.settings import describe_faults
+
+    try:
+        return StreamRequest(**{name: value for name, value in fields.items() if value is not None})
+    except ValidationError as error:
+        raise InvalidInputError(f"Invalid option {describe_faults(error)}.") from None
+
+
+def run_service(
+    options: "ServiceOptions",
+    request: "StreamRequest | None",
+    replay: "Replay | None" = None,
+    open_browser: bool = False,
+) -> None:
+    """Serve until stopped, saying where."""
+    import threading
+    import webbrowser
+    from urllib.parse import quote
+
+    from baseline_rt.service.server import DEFAULT_STREAM, serve
+
+    def announce(url: str) -> None:
+        typer.echo(f"Serving on {url} (Ctrl+C stops it)")
+        if request:
+            socket_url = url.replace("http", "ws", 1)
+            typer.echo(f"Messages: {socket_url}/v1/streams/{DEFAULT_STREAM}/ws")
+        if open_browser:
+            if options.token:
+                url += f"/#token={quote(options.token.get_secret_value(), safe='')}"
+            # Some browsers keep the caller waiting for as long as they run.
+            threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
+
+    serve(options, request, replay, warm_up_aloud, announce)

@@ -1,0 +1,165 @@
+"""From streams to clients: each message is encoded once, and each client has its own queue."""
+
+import time
+from collections import deque
+from collections.abc import Iterable
+from typing import NamedTuple, Protocol, get_args
+
+import msgspec
+from websockets import frames
+from websockets.frames import CloseCode
+
+from baseline_rt.errors import InvalidInputError
+from baseline_rt.messages import Calibration, CalibrationState, Dropped, Message
+from baseline_rt.service import metrics
+from baseline_rt.service.limits import MAX_QUEUE_BYTES, MAX_WAIT_S
+
+TYPES: frozenset[str] = frozenset(kind.type for kind in get_args(Message))
+_ALWAYS = frozenset({"config", "status", "dropped"})
+_SUPERSEDED = frozenset({"frame", "samples", "status"})
+
+_to_json = msgspec.json.Encoder().encode
+
+
+def encode(message: Message) -> bytes:
+    """A whole WebSocket text frame. A server's are not masked, so every client gets the same."""
+    return frames.Frame(frames.TEXT, _to_json(message)).serialize(mask=False)
+
+
+def wanted_types(names: Iterable[str]) -> frozenset[str]:
+    """The types that a client gets for those that it names; for none, all but the waveform."""
+    named = frozenset(names)
+    if unknown := named - TYPES:
+        raise InvalidInputError(
+            f"Unknown message type {min(unknown)!r:.60}. The types are {', '.join(sorted(TYPES))}."
+        )
+    return named | _ALWAYS if named else TYPES - {"samples"}
+
+
+class Socket(Protocol):
+    """One end of a WebSocket."""
+
+    def write(self, data: bytes) -> None:
+        """Send whole frames, without waiting."""
+
+    def close(self, code: CloseCode, reason: str) -> None:
+        """Send what was written, then close."""
+
+
+class _Waiting(NamedTuple):
+    number: int
+    since: float
+    data: bytes
+    stream: str | None
+    t: float
+
+
+class Client:
+    """Writes straight through while its socket keeps up, and queues while it does not.
+
+    Old frames make way for new ones, and are counted in a `dropped` message. Alerts and the other
+    events never are: a client that cannot take even those is disconnected.
+    """
+
+    def __init__(self, socket: Socket, types: frozenset[str]) -> None:
+        self.types = types
+        self._socket = socket
+        self._paused = False
+        self._events: deque[_Waiting] = deque()
+        self._droppable: deque[_Waiting] = deque()
+        self._n_queued = self._queued_bytes = 0
+        self._missed: dict[str | None, Dropped] = {}
+
+    def offer(self, message: Message, data: bytes) -> None:
+        """Send or queue a message, of which `data` is the encoding."""
+        if not self._paused:
+            self._socket.write(data)
+            return
+        now = time.monotonic()
+        queue = self._droppable if self._may_drop(message) else self._events
+        queue.append(_Waiting(self._n_queued, now, data, message.stream, message.t))
+        self._n_queued += 1
+        self._queued_bytes += len(data)
+        self._drop_excess(now)
+        if self._queued_bytes > MAX_QUEUE_BYTES:
+            self._events.clear()
+            self._queued_bytes = 0
+            self._socket.close(CloseCode.TRY_AGAIN_LATER, "This client reads too slowly.")
+
+    def pause(self) -> None:
+        """The socket's buffer is full."""
+        self._paused = True
+
+    def resume(self) -> None:
+        """The socket has room again. Writing may fill it, and so pause this client anew."""
+        self._paused = False
+        while not self._paused and (data := self._next()):
+            self._socket.write(data)
+
+    def close(self, reason: str) -> None:
+        """Hand over all that waits, and close."""
+        while data := self._next():
+            self._socket.write(data)
+        self._socket.close(CloseCode.NORMAL_CLOSURE, reason)
+
+    @staticmethod
+    def _may_drop(message: Message) -> bool:
+        if isinstance(message, Calibration):
+            return message.state is CalibrationState.RUNNING
+        return message.type in _SUPERSEDED
+
+    def _drop_excess(self, now: float) -> None:
+        while self._droppable and (
+            self._queued_bytes > MAX_QUEUE_BYTES or now - self._droppable[0].since > MAX_WAIT_S
+        ):
+            _, _, data, stream, t = self._droppable.popleft()
+            self._queued_bytes -= len(data)
+            earlier = self._missed.get(stream)
+            count = earlier.count + 1 if earlier else 1
+            self._missed[stream] = Dropped(t=t, stream=stream, timestamp=time.time(), count=count)
+            metrics.DROPPED.inc()
+
+    def _next(self) -> bytes | None:
+        if self._missed:
+            return encode(self._missed.popitem()[1])
+        queues = [queue for queue in (self._events, self._droppable) if queue]
+        if not queues:
+            return None
+        data = min(queues, key=lambda queue: queue[0].number).popleft().data
+        self._queued_bytes -= len(data)
+        return data
+
+
+class Topic:
+    """One stream's clients."""
+
+    def __init__(self, stream_id: str) -> None:
+        self._stream_id = stream_id
+        self.clients: tuple[Client, ...] = ()
+        self.wants_samples = False
+
+    def add(self, client: Client, greeting: Iterable[Message] = ()) -> None:
+        """Send a client the greeting, and from then on what is published."""
+        for message in greeting:
+            self._send(message, (client,))
+        self.clients += (client,)
+        self.wants_samples |= "samples" in client.types
+
+    def remove(self, client: Client) -> None:
+        """Send a client nothing more."""
+        self.clients = tuple(each for each in self.clients if each is not client)
+        self.wants_samples = any("samples" in each.types for each in self.clients)
+
+    def publish(self, message: Message) -> None:
+        """Stamp a message, and offer it to each client that wants its type."""
+        self._send(message, self.clients)
+
+    def _send(self, message: Message, clients: tuple[Client, ...]) -> None:
+        message.stream = self._stream_id
+        if message.timestamp is None:
+            message.timestamp = time.time()
+        kind, data = message.type, None
+        for client in clients:
+            if kind in client.types:
+                data = data or encode(message)
+                client.offer(message, data)

@@ -1,0 +1,114 @@
+"""Runs the service until it is told to stop."""
+
+import asyncio
+import errno
+import logging
+import socket
+import sys
+from collections.abc import Callable
+from functools import partial
+from types import FrameType
+from typing import cast
+
+import uvicorn
+
+from baseline_rt.errors import ServiceError
+from baseline_rt.service import process
+from baseline_rt.service.access import Access
+from baseline_rt.service.app import create_app
+from baseline_rt.service.options import ServiceOptions
+from baseline_rt.service.schemas import StreamRequest
+from baseline_rt.service.service import Replay, Service
+from baseline_rt.service.sockets import Connection
+from baseline_rt.service.stream_routes import FIND_SOURCE_S
+from baseline_rt.service.upkeep import Upkeep
+from baseline_rt.store.store import Store
+
+DEFAULT_STREAM = "default"
+_SEND_BUFFER_BYTES = 128 * 1024
+
+
+class _Server(uvicorn.Server):
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        """Uvicorn would raise the signal again, which ends the process before it has tidied up."""
+        self.should_exit = True
+
+
+def serve(
+    options: ServiceOptions,
+    first_stream: StreamRequest | None,
+    replay: Replay | None,
+    warm_up: Callable[[], None],
+    on_ready: Callable[[str], None],
+) -> None:
+    """Serve until SIGINT or SIGTERM. `on_ready` is given the service's URL."""
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
+    options = options.model_copy(update={"max_sockets": process.allow_sockets(options.max_sockets)})
+    with _bind(options.host, options.port) as listener, Store(options.data_dir) as store:
+        warm_up()
+        service = Service(store, options)
+        upkeep, access = Upkeep(service), Access(options)
+        config = uvicorn.Config(
+            create_app(service, upkeep, access),
+            ws=cast(type[asyncio.Protocol], partial(Connection, service, access)),
+            lifespan="off",
+            log_config=None,
+            access_log=False,  # paths hold people's names
+            proxy_headers=False,
+            server_header=False,
+            timeout_graceful_shutdown=1,
+        )
+        server = _Server(config)
+
+        async def run() -> None:
+            if first_stream:
+                stream, _ = await service.open(DEFAULT_STREAM, first_stream, replay)
+                await stream.settle(FIND_SOURCE_S)
+            await upkeep.restore(first_time=True)
+            process.favour_latency()
+            listener.listen(config.backlog)
+            store.folder.announce(url := _url(listener))
+            on_ready(url)
+            chores = asyncio.create_task(upkeep.run())
+            try:
+                await server.serve([listener])
+            finally:
+                chores.cancel()
+
+        with (
+            server.capture_signals(),
+            asyncio.Runner(loop_factory=config.get_loop_factory()) as runner,
+        ):
+            try:
+                runner.run(run())
+            finally:
+                runner.run(service.close())
+
+
+def _bind(host: str, port: int) -> socket.socket:
+    listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
+    # On Windows, SO_REUSEADDR would let a second service take the same port.
+    exclusive = socket.SO_EXCLUSIVEADDRUSE if sys.platform == "win32" else socket.SO_REUSEADDR
+    # Connections inherit these. A larger buffer would hold minutes of stale frames.
+    for option, value in (exclusive, 1), (socket.SO_KEEPALIVE, 1):
+        listener.setsockopt(socket.SOL_SOCKET, option, value)
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BUFFER_BYTES)
+    try:
+        listener.bind((host, port))
+    except OSError as error:
+        listener.close()
+        if error.errno == errno.EADDRINUSE:
+            raise ServiceError(
+                f"Port {port} is in use, perhaps by another baseline-rt. "
+                "Stop that program, or choose another port with --port."
+            ) from None
+        raise ServiceError(
+            f"Cannot listen on {host}, port {port}: {error.strerror}. Check --host and --port."
+        ) from None
+    return listener
+
+
+def _url(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

@@ -1,0 +1,220 @@
+"""Every stream, and what they share: the store, the sources' supervisor and the limits."""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+from weakref import WeakValueDictionary
+
+from baseline_rt.engine.recording import Recording
+from baseline_rt.errors import ConflictError, LimitError, NotFoundError
+from baseline_rt.service import changes, metrics, yardstick
+from baseline_rt.service.hub import Client
+from baseline_rt.service.limits import MAX_LSL_OUTPUTS
+from baseline_rt.service.options import ServiceOptions
+from baseline_rt.service.outputs import check_allowed, open_outputs
+from baseline_rt.service.schemas import StreamRequest
+from baseline_rt.service.store_thread import Arguments, Result, StoreThread
+from baseline_rt.service.stream import Stream
+from baseline_rt.service.stream_setup import Setup
+from baseline_rt.sources.supervisor import Supervisor
+from baseline_rt.store.store import Store
+from baseline_rt.store.writes import ForgetRequest
+
+
+class Replay(NamedTuple):
+    """A recording to play as a stream. Only the operator can ask for one."""
+
+    recording: Recording
+    speed: float
+    loop: bool
+
+
+class Service:
+    """Streams belong to it, not to a connection. Use it from one event loop."""
+
+    def __init__(self, store: Store, options: ServiceOptions) -> None:
+        self.store, self.options = store, options
+        self.disk = StoreThread(store)
+        self.supervisor = Supervisor(filter(None, [options.address, *options.serial_port]))
+        self.streams: dict[str, Stream] = {}
+        self.unrestored: dict[str, str] = {}
+        """Why each persistent stream that has not come back yet could not be opened."""
+        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._clients_of_all: set[Client] = set()
+        self._load = self._n_sockets = self._n_lsl_outputs = 0
+
+    def stream(self, stream_id: str) -> Stream:
+        """The stream with this id; raises `NotFoundError`."""
+        if stream := self.streams.get(stream_id):
+            return stream
+        raise NotFoundError(f"No stream has the id {stream_id!r:.80}. GET /v1/streams lists them.")
+
+    async def open(
+        self, stream_id: str, request: StreamRequest, replay: Replay | None = None
+    ) -> tuple[Stream, bool]:
+        """The stream that this request describes, and whether it is new."""
+        async with self._turn(stream_id):
+            if stream := self.streams.get(stream_id):
+                if not stream.is_over:
+                    _check_repeated(stream, request)
+                    return stream, False
+                await self._remove(stream)
+            return await self._add(stream_id, request, replay), True
+
+    async def stop(self, stream_id: str) -> None:
+        """Stop a stream for good. Its summary is on disk on return, if the disk takes it."""
+        async with self._turn(stream_id):
+            if stream_id in self.unrestored:
+                await self.disk.write(ForgetRequest(stream_id))
+                self.unrestored.pop(stream_id, None)
+                return
+            await self._remove(self.stream(stream_id))
+
+    async def close(self) -> None:
+        """Stop every stream, leaving the persistent ones to come back."""
+        self.disk.hurry()
+        await asyncio.gather(*(stream.stop() for stream in self.streams.values()))
+        await self.supervisor.close()
+        await self.disk.close()
+
+    # Sockets
+
+    @contextmanager
+    def counting_socket(self) -> Iterator[None]:
+        """Hold one of the limited places for a WebSocket."""
+        if self._n_sockets >= self.options.max_sockets:
+            raise LimitError(
+                f"The service holds its limit of {self.options.max_sockets} WebSockets. "
+                "Close one, or raise --max-sockets and the system's limit on open files."
+            )
+        self._n_sockets += 1
+        try:
+            with metrics.SOCKETS.track_inprogress():
+                yield
+        finally:
+            self._n_sockets -= 1
+
+    @contextmanager
+    def listening(self, client: Client, stream_id: str | None) -> Iterator[None]:
+        """Send a client one stream's messages, or with no id those of all that are and will be."""
+        one = [] if stream_id is None else [self.stream(stream_id)]
+        if not one:
+            self._clients_of_all.add(client)
+        for stream in one or self.streams.values():
+            stream.admit(client)
+        try:
+            yield
+        finally:
+            self._clients_of_all.discard(client)
+            for stream in one or self.streams.values():
+                stream.topic.remove(client)
+
+    # People
+
+    async def in_store(self, function: Callable[[*Arguments], Result], *args: *Arguments) -> Result:
+        """Run a blocking function on the store's thread, after every write queued before it."""
+        await self.disk.settle()
+        return await self.disk.call(function, *args)
+
+    async def flush_history(self, name: str | None = None) -> None:
+        """Write the summaries of this person's running streams, or of everyone's."""
+        person = None if name is None else self.store.person(name)
+        for stream in self.streams.values():
+            if stream.wearing and person in (None, stream.setup.person):
+                stream.wearing.save_summary()
+        await self.disk.settle()
+
+    async def erase_person(self, name: str) -> None:
+        """Erase a person from the store. Their streams go on with no person and no baseline."""
+        person = self.store.person(name)
+        for stream in [each for each in self.streams.values() if each.setup.person is person]:
+            await changes.forget_person(stream, self.disk)  # its recording must be closed first
+        try:
+            await self.in_store(self.store.erase, person)
+        finally:
+            for turn in list(self._turns.values()):
+                async with turn:  # a stream that was being opened may hold their baseline
+                    pass
+            for stream in list(self.streams.values()):
+                if stream.setup.person.erased:
+                    await changes.forget_person(stream, self.disk)
+                elif stream.setup.request.baseline:
+                    await changes.replace_if_deleted(stream, self.disk)
+
+    async def release_baseline(self, baseline_id: str) -> None:
+        """Move the streams that used a deleted baseline to the next in line."""
+        for stream in list(self.streams.values()):
+            in_force = stream.wearing.engine.baseline if stream.wearing else None
+            if baseline_id in (stream.setup.request.baseline, in_force and in_force.id):
+                await changes.replace_if_deleted(stream, self.disk)
+
+    def _turn(self, stream_id: str) -> asyncio.Lock:
+        """Held while the stream with this id is being opened or stopped."""
+        return self._turns.setdefault(stream_id, asyncio.Lock())
+
+    async def _add(self, stream_id: str, request: StreamRequest, replay: Replay | None) -> Stream:
+        check_allowed(request.outputs, self.options)
+        self._check_room(request)
+        setup = Setup(stream_id, request, self.store.person(request.person))
+        link = self.supervisor.open(request) if replay is None else self.supervisor.replay(*replay)
+        stream = Stream(setup, link, self.disk)
+        self._count(request, +1)
+        try:
+            await open_outputs(stream_id, request.outputs, stream.outputs)
+            if link.layout:
+                await stream.prepare(link.layout)
+            elif request.baseline:
+                await self.disk.call(
+                    yardstick.named, self.store, setup.person, request, request.baseline
+                )
+            if request.persistent or stream_id in self.unrestored:
+                await self.disk.write(setup.as_write())
+        except BaseException:
+            self._count(request, -1)
+            await stream.stop()
+            raise
+        self.unrestored.pop(stream_id, None)
+        self.streams[stream_id] = stream
+        link.start(stream)
+        for client in self._clients_of_all:
+            stream.admit(client)
+        return stream
+
+    async def _remove(self, stream: Stream) -> None:
+        if stream.setup.request.persistent:
+            await self.disk.write(ForgetRequest(stream.setup.id))
+            stream.setup.update(persistent=False)
+        await stream.stop()
+        del self.streams[stream.setup.id]
+        self._count(stream.opened_with, -1)
+        for client in stream.topic.clients:
+            if client not in self._clients_of_all:
+                client.close("The stream has stopped.")
+
+    def _check_room(self, request: StreamRequest) -> None:
+        if self._load + round(request.speed) > self.options.max_streams:
+            raise LimitError(
+                f"The service takes {self.options.max_streams} streams, and has no room for this "
+                "one (a simulator counts `speed` times). Stop one, or raise --max-streams."
+            )
+        if request.outputs.lsl and self._n_lsl_outputs >= MAX_LSL_OUTPUTS:
+            raise LimitError(f"At most {MAX_LSL_OUTPUTS} streams can have an LSL output.")
+
+    def _count(self, request: StreamRequest, sign: int) -> None:
+        self._load += sign * round(request.speed)
+        self._n_lsl_outputs += sign * request.outputs.lsl
+
+
+def _check_repeated(stream: Stream, request: StreamRequest) -> None:
+    present = dict(stream.setup.request)
+    differing = [
+        name
+        for name, value in request
+        if value != present[name] and not (name == "condition" and value is None)
+    ]
+    if differing and dict(request) != dict(stream.opened_with):
+        raise ConflictError(
+            f"A stream with this id is running with another {', '.join(differing)}. "
+            "Change it with PATCH, or DELETE it first."
+        )

@@ -1,0 +1,124 @@
+"""A stream's engine and the person on it: their baseline, their recording and their history."""
+
+import asyncio
+import secrets
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Self
+
+from baseline_rt.engine.baseline import Baseline
+from baseline_rt.engine.engine import Engine
+from baseline_rt.messages import CalibrationState, Message
+from baseline_rt.service.relay import Relay
+from baseline_rt.service.schemas import CalibrationRequest, RecordingInfo
+from baseline_rt.service.store_thread import StoreThread
+from baseline_rt.service.stream_setup import Setup
+from baseline_rt.service.tally import Tally
+from baseline_rt.service.yardstick import Yardstick, choose
+from baseline_rt.sources.layout import Layout
+from baseline_rt.store.people import Person
+from baseline_rt.store.writes import SaveSummary
+
+
+class Wearing:
+    """Lasts from when a stream's channels are known until it stops."""
+
+    def __init__(
+        self,
+        setup: Setup,
+        layout: Layout,
+        disk: StoreThread,
+        publish: Callable[[Message], None],
+        yardstick: Yardstick,
+        recording: Path | None,
+    ) -> None:
+        self.layout = layout
+        self._setup, self._disk = setup, disk
+        request = setup.request
+        make_engine: Callable[..., Engine] = Engine
+        if recording:
+            from baseline_rt.recordings.recorder import SUFFIX, RecordingEngine
+
+            make_engine = partial(RecordingEngine, recording.with_suffix(SUFFIX))
+        self.engine = make_engine(
+            layout.channels,
+            layout.rate_hz,
+            baseline=yardstick.baseline,
+            provisional=yardstick.provisional,
+            condition=yardstick.condition,
+            rails_uv=layout.rails_uv,
+            settings=request.settings,
+        )
+        setup.update(condition=self.engine.condition)
+        self.relay = Relay(
+            self.engine, setup, layout.profile, yardstick, disk, publish, self._follow_calibration
+        )
+        self._pool_history: bool | None = None
+
+    @classmethod
+    async def begin(
+        cls, setup: Setup, layout: Layout, disk: StoreThread, publish: Callable[[Message], None]
+    ) -> Self:
+        """Look up the baseline and the place for a recording, and build the engine."""
+        request, person = setup.request, setup.person
+        yardstick = await disk.call(choose, disk.store, person, request, layout)
+        recording = None
+        if request.record:
+            folder = await disk.call(disk.store.recordings_folder, person)
+            recording = folder / f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(4)}"
+        return cls(setup, layout, disk, publish, yardstick, recording)
+
+    async def end(self) -> None:
+        """See a calibration onto the disk, and finish the recording and the summary."""
+        await self.relay.saved()
+        self.save_summary()
+        await self.end_recording()
+
+    async def end_recording(self) -> None:
+        """Finish the recording, if there is one. The engine goes on."""
+        if self._setup.request.record:
+            self._setup.update(record=False)
+            await asyncio.to_thread(self.engine.close)
+
+    def recording_info(self) -> RecordingInfo | None:
+        """Where the signal is being recorded."""
+        if not self._setup.request.record:
+            return None
+        file = self.engine.path.relative_to(self._disk.store.folder.path).as_posix()
+        return RecordingInfo(file, self.engine.failure)
+
+    async def calibrate(self, request: CalibrationRequest) -> None:
+        """Start a calibration."""
+        await self.relay.saved()
+        self.relay.pass_on(self.engine.calibrate(request.seconds, request.protocol))
+        self._pool_history = request.pool_history
+
+    def abandon_calibration(self) -> None:
+        """Cancel a calibration that can no longer get its samples."""
+        calibration = self.engine.calibration
+        if calibration and calibration.state is CalibrationState.RUNNING:
+            self.relay.pass_on(self.engine.cancel_calibration())
+
+    def adopt(self, yardstick: Yardstick, person: Person) -> None:
+        """Measure against another baseline, and begin anew if the person or condition changes."""
+        if person is not self._setup.person or yardstick.condition != self.engine.condition:
+            self.save_summary()
+            self._setup.person = person
+            self.relay.adopt(yardstick, afresh=True)
+            self.relay.tally = Tally(self._setup.id, self.layout.profile, self.engine)
+        else:
+            self.relay.adopt(yardstick, afresh=yardstick.baseline is None)
+        self._setup.update(condition=self.engine.condition)
+
+    def save_summary(self) -> None:
+        """Bring the person's history up to date."""
+        if summary := self.relay.tally.news():
+            self._disk.write_later(SaveSummary(self._setup.person, summary))
+
+    def _follow_calibration(self, baseline: Baseline) -> None:
+        if self._setup.request.baseline is not None:  # a restart must not go back to the old one
+            self._setup.update(baseline=None)
+            if self._setup.request.persistent:
+                self._disk.write_later(self._setup.as_write())
