@@ -1,0 +1,1 @@
+"""How well the engine judges a signal: drift, reliability, tracking and calibration."""

@@ -1,0 +1,115 @@
+"""A folder of continuous recordings, each of one person sitting with a headset on."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import signal
+
+from baseline_rt.arrays import Bools, Floats
+from baseline_rt.engine.recording import Recording
+from baseline_rt.engine.signal_path import design_filter
+from baseline_rt.engine.spectra import Framing, plan_framing
+from baseline_rt.errors import InvalidInputError, RecordingError
+from baseline_rt.recordings.reading import read_recording
+from baseline_rt.settings import Settings
+
+CALIBRATION_S = 60.0
+CALM_PEAK_TO_PEAK_UV = 100.0
+
+
+@dataclass(frozen=True, eq=False)
+class Sitting:
+    """One recording. `group` is its subfolder, such as `steady` or `changing`."""
+
+    name: str
+    person: str
+    group: str
+    recording: Recording
+
+    @property
+    def samples(self) -> Floats:
+        return self.recording.samples
+
+    @property
+    def seconds(self) -> float:
+        return len(self.samples) / self.recording.rate_hz
+
+    @cached_property
+    def framing(self) -> Framing:
+        return plan_framing(self.recording.rate_hz, Settings())
+
+    def row_at(self, seconds: float) -> int:
+        """The row of that time."""
+        return round(seconds * self.recording.rate_hz)
+
+    def with_samples(self, samples: Floats) -> "Sitting":
+        """The same sitting with another waveform."""
+        return replace(self, recording=replace(self.recording, samples=samples))
+
+    def filtered(self) -> Floats:
+        """The samples through the engine's default filter."""
+        settings = Settings()
+        sections = design_filter(self.framing.rate_hz, settings.passband_hz, settings.notches_hz)
+        centred = np.nan_to_num(self.samples - self.samples[0])
+        return np.asarray(signal.sosfilt(sections, centred, axis=0))
+
+    def windows(self) -> Floats:
+        """The filtered signal behind each frame, `(n_frames, n_channels, n_samples)`."""
+        length = self.framing.window_hops * self.framing.hop
+        by_channel = np.ascontiguousarray(self.filtered().T)
+        return sliding_window_view(by_channel, length, axis=1)[:, :: self.framing.hop].swapaxes(0, 1)
+
+    @cached_property
+    def calm(self) -> Bools:
+        """For each frame, whether every channel stays under 100 µV peak to peak."""
+        return np.asarray((np.ptp(self.windows(), axis=2) < CALM_PEAK_TO_PEAK_UV).all(axis=1))
+
+    @cached_property
+    def quiet_rms_uv(self) -> Floats:
+        """Each channel's RMS over the quieter half of its half-seconds."""
+        filtered, length = self.filtered(), self.row_at(0.5)
+        pieces = filtered[: len(filtered) // length * length].reshape(-1, length, filtered.shape[1])
+        powers = np.sort((pieces**2).mean(axis=1), axis=0)
+        return np.asarray(np.sqrt(powers[: len(powers) // 2].mean(axis=0)))
+
+
+def load_sittings(folder: Path, min_s: float) -> tuple[list[Sitting], list[str]]:
+    """The recordings under a folder that last `min_s`, and a line for each file left out.
+
+    A name such as `p07a.edf` gives the person by its part up to the end of the first number.
+    Otherwise each file counts as another person.
+    """
+    sittings, skipped = [], []
+    for path in sorted(folder.rglob("[!.]*")):
+        if not path.is_file():
+            continue
+        try:
+            recording = read_recording(path)
+        except RecordingError as error:
+            skipped.append(f"{path.name}: {error}")
+            continue
+        person = re.match(r"\D*\d+|.*", path.stem)
+        # The protocols splice and inject by row, so a file counts as one unbroken stretch.
+        unbroken = replace(recording, gaps=[], contact=[])
+        sitting = Sitting(path.stem, person[0] if person else "", path.parent.name, unbroken)
+        if sitting.seconds < min_s:
+            skipped.append(f"{path.name}: {sitting.seconds:.0f} s is too short")
+        else:
+            sittings.append(sitting)
+    if not sittings:
+        raise InvalidInputError(
+            f"Expected recordings of at least {min_s:g} s under {folder}, but found none. "
+            + " ".join(skipped[:3])
+        )
+    return sittings, skipped
+
+
+def folds_by_person(sittings: Sequence[Sitting], n_folds: int) -> dict[str, int]:
+    """Deals the people out in turn."""
+    people = sorted({sitting.person for sitting in sittings})
+    return {person: index % n_folds for index, person in enumerate(people)}
