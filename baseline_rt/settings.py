@@ -76,7 +76,7 @@ class Settings(BaseModel):
         default=None,
         gt=0,
         le=1,
-        description="How far the whitened covariance moves towards its diagonal; null estimates it.",
+        description="How far the covariance is moved towards its diagonal; null estimates it.",
     )
     frozen: bool = Field(default=False, description="Stop adapting, and keep the tracked state.")
     drift_sensitivity: float = Field(

@@ -1,4 +1,5 @@
 import os
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -6,6 +7,12 @@ from hypothesis import settings
 
 # Set before anything imports pylsl. Child processes inherit it.
 os.environ["LSLAPICFG"] = str(Path(__file__).with_name("lsl_api.cfg"))
+# Neither the developer's own profiles nor their BASELINE_RT_ variables may reach a test.
+for name in [name for name in os.environ if name.startswith("BASELINE_RT_")]:
+    if name != "BASELINE_RT_TEST_DATA":
+        del os.environ[name]
+_NO_PROFILES = tempfile.TemporaryDirectory()
+os.environ["BASELINE_RT_CONFIG_DIR"] = _NO_PROFILES.name
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")

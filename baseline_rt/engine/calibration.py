@@ -38,9 +38,9 @@ class CalibrationRun:
         elapsed_s = t - self._started_s
         overrun_s = elapsed_s - self._step.seconds
         # Only windows that lie wholly within the step count.
-        if has_piece and framing.window_hops * framing.hop_s <= elapsed_s + 1e-9:
-            if overrun_s <= MAX_OVERRUN_S:
-                self._collector.add()
+        is_within = framing.window_hops * framing.hop_s <= elapsed_s + 1e-9
+        if has_piece and is_within and overrun_s <= MAX_OVERRUN_S:
+            self._collector.add()
         is_due = t - self._reported_s >= _REPORT_EVERY_S - framing.hop_s / 2
         is_last_hop = -framing.hop_s + 1e-9 < overrun_s <= 1e-9
         if is_last_hop or (overrun_s > 0 and is_due):

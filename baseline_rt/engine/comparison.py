@@ -1,52 +1,106 @@
 """All that compares a stream with its baseline: scores, alignment and drift alerts."""
 
+import itertools
 import math
+
+import numpy as np
 
 from baseline_rt.engine.alignment import new_tracker
 from baseline_rt.engine.baseline import Baseline
 from baseline_rt.engine.model import Model
+from baseline_rt.engine.monitor import Monitor
 from baseline_rt.engine.signal_path import SignalPath
 from baseline_rt.engine.trackers import Tracker
 from baseline_rt.messages import Drift
 from baseline_rt.settings import Settings
+
+_FITTED_FEATURES = 20
 
 
 class Comparison:
     """Keeps the frozen calibration beside the tracked state."""
 
     def __init__(self, path: SignalPath, settings: Settings, model: Model) -> None:
-        self._path, self._settings = path, settings
+        self._path, self._settings, self._model = path, settings, model
+        self._hop_s = path.framing.hop_s
+        self._alert_ids = itertools.count(1)
         self._baseline: Baseline | None = None
         self._tracker: Tracker | None = None
-        self._hop_s = path.framing.hop_s
-        self.excursion_distance = math.sqrt(model.excursion_limit * path.features_db.size)
+        self.monitor: Monitor | None = None
+        self._unanchored = np.zeros(len(path.channels), bool)
+        n_features = path.features_db.size
+        # With fewer features than the limit was fitted on, chance moves their mean square more.
+        margin = (model.excursion_limit - 1) * max(_FITTED_FEATURES / n_features, 1) ** 0.25
+        self.excursion_distance = math.sqrt((1 + margin) * n_features)
 
     def start_from(self, baseline: Baseline | None, is_fresh: bool, t: float) -> list[Drift]:
-        self._baseline = baseline
-        self._path.measure_against(baseline.statistics if baseline else None)
-        self._tracker = baseline and new_tracker(self._path, baseline, self._settings)
+        """Take a new yardstick, which clears the alerts against the old one."""
+        path, ended = self._path, self.monitor.alerts if self.monitor else []
+        cleared = [alert.message(path.channels, self._adapts, t) for alert in ended]
+        path.measure_against(baseline.statistics if baseline else None)
+        path.forget_alerts()
+        self._unanchored[:] = False
+        self._baseline, self._tracker, self.monitor = baseline, None, None
+        if baseline:
+            self.monitor = Monitor(path, baseline.signature, self._model.drift, self._alert_ids)
+            self._tracker = new_tracker(path, baseline, self._settings)
         if self._tracker and not is_fresh:
             self._tracker.restart()
-        return []
+        return cleared
 
     def configure(self, settings: Settings) -> None:
+        """Change the alignment, or how it adapts."""
         old, self._settings = self._settings, settings
-        if settings.alignment != old.alignment:
-            self._tracker = self._baseline and new_tracker(self._path, self._baseline, settings)
+        if self._baseline and settings.alignment != old.alignment:
+            self._tracker = new_tracker(self._path, self._baseline, settings)
         elif self._tracker:
             self._tracker.configure(settings)
+        if self.monitor and settings.alignment != old.alignment:
+            self._unanchored |= self.monitor.shift_db.any(axis=1)
+        self._reanchor()
 
     def align(self) -> list[float] | None:
+        """The latest window, aligned. Call it once a hop."""
         alignment, tracker = self._settings.alignment, self._tracker
         if tracker is None:
             return self._path.features_db.tolist() if alignment == "none" else None
         if alignment == "riemann":
             self._path.update_covariances()
         tracker.step(self._hop_s)
-        return tracker.aligned.tolist()
+        aligned: list[float] = tracker.aligned.tolist()
+        return aligned
 
     def watch(self, t: float) -> list[Drift]:
-        return []
+        """Look at new quiet levels. Returns the alerts that end and begin."""
+        change = self.monitor.look(t, self._settings.drift_sensitivity) if self.monitor else None
+        if not change:
+            return []
+        self._unanchored |= change.reanchored
+        self._reanchor()
+        names, adapts = self._path.channels, self._adapts
+        return [
+            *(alert.message(names, adapts, t) for alert in change.cleared),
+            *(alert.message(names, adapts) for alert in change.raised),
+        ]
 
     def standing_alerts(self) -> list[Drift]:
-        return []
+        """As they were raised, but compensated or not as they are now."""
+        alerts = self.monitor.alerts if self.monitor else []
+        return [alert.message(self._path.channels, self._adapts) for alert in alerts]
+
+    @property
+    def _adapts(self) -> bool:
+        return self._tracker is not None and self._tracker.adapts
+
+    def _reanchor(self) -> None:
+        """Move the tracker to what the monitor explains. A frozen one catches up when it thaws."""
+        channels, pipeline = self._unanchored, self._path.pipeline
+        if not (self._tracker and self._tracker.adapts and self.monitor and channels.any()):
+            return
+        channels |= pipeline.features.reference[channels].any()
+        classic_db, spans = self.monitor.shift_db, pipeline.quality.band_spans
+        shift_db = np.column_stack(
+            [classic_db[:, start:stop].mean(axis=1) for start, stop in spans]
+        )
+        self._tracker.reanchor(shift_db, channels)
+        channels[:] = False

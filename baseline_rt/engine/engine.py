@@ -80,9 +80,7 @@ class Engine:
         self.channels, self.rate_hz = list(path.channels), path.framing.rate_hz
         self.feature_names = feature_names(self.channels, self.settings.bands)
         self.baseline = self._suited(baseline)
-        if condition is None:
-            condition = self.baseline.condition if self.baseline else DEFAULT_CONDITION
-        self.condition = checks.as_condition(condition)
+        self.condition = _condition_with(self.baseline, condition, DEFAULT_CONDITION)
         self._provisional = provisional
         self._comparison = Comparison(path, self.settings, self._model)
         self._comparison.start_from(self.baseline, is_fresh=False, t=0.0)
@@ -200,15 +198,21 @@ class Engine:
             raise ConflictError("No calibration is running.")
         return self._stamped(self._cancel_calibration())
 
-    def use_baseline(self, baseline: Baseline | None, provisional: bool = False) -> list[Message]:
-        """Change the yardstick."""
-        return self._stamped(self._adopt(self._suited(baseline), self.t, provisional=provisional))
-
-    def change_wearer(self, baseline: Baseline | None, provisional: bool = False) -> list[Message]:
-        """Change the yardstick, and drop all that was being learned about the last wearer."""
+    def use_baseline(
+        self, baseline: Baseline | None, provisional: bool = False, condition: str | None = None
+    ) -> list[Message]:
+        """Change the yardstick. The condition becomes the one given, or else the baseline's."""
         suited = self._suited(baseline)
-        messages = self._cancel_calibration()
-        self._passive_run = PassiveRun(self._path, self.condition)
+        condition = _condition_with(suited, condition, self.condition)
+        messages = self._start_afresh(condition) if condition != self.condition else []
+        return self._stamped(messages + self._adopt(suited, self.t, provisional=provisional))
+
+    def change_wearer(
+        self, baseline: Baseline | None, provisional: bool = False, condition: str | None = None
+    ) -> list[Message]:
+        """Like `use_baseline`, and drop all that was being learned about the last wearer."""
+        suited = self._suited(baseline)
+        messages = self._start_afresh(_condition_with(suited, condition, self.condition))
         return self._stamped(messages + self._adopt(suited, self.t, provisional=provisional))
 
     def reconfigure(self, **changes: Any) -> list[Message]:
@@ -317,6 +321,11 @@ class Engine:
         self._calibration_run.cancel()
         return self._report_calibration(self._calibration_run, self.t)
 
+    def _start_afresh(self, condition: str) -> list[Message]:
+        self.condition = condition
+        self._passive_run = PassiveRun(self._path, condition)
+        return self._cancel_calibration()
+
     def _advance_passive(self, run: PassiveRun, t: float) -> list[Message]:
         baseline = run.add_window(self._unix_time(t))
         if baseline is None:
@@ -375,3 +384,9 @@ class Engine:
         for message in messages:
             message.timestamp = self._unix_time(message.t)
         return messages
+
+
+def _condition_with(baseline: Baseline | None, condition: str | None, otherwise: str) -> str:
+    if condition is None:
+        return baseline.condition if baseline else otherwise
+    return checks.as_condition(condition)

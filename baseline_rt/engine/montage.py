@@ -23,7 +23,7 @@ def checked_channels(channels: Sequence[str]) -> list[str]:
         )
     if not 1 <= len(names) <= MAX_CHANNELS:
         raise InvalidInputError(
-            f"Expected 1 to {MAX_CHANNELS} channels, but got {len(names)}. Pick those that you need."
+            f"Expected 1 to {MAX_CHANNELS} channels, but got {len(names)}. Pick those you need."
         )
     for name in names:
         if not 1 <= len(name.strip()) <= _MAX_NAME_LENGTH:

@@ -116,6 +116,12 @@ class SignalPath:
             pipeline = pipeline._replace(yardstick=yardstick)
         self._process, self._box = bind(process_hop, pipeline)
 
+    def forget_alerts(self) -> None:
+        """Take the present quiet levels as the usual ones."""
+        self.pipeline.lasting_faults[:] = 0
+        self.pipeline.noise_db[:] = 0.0
+        self.pipeline.quality.usual[:] = self.pipeline.levels.quiet
+
     def new_judge(self, usual_db: Floats) -> Quality:
         """A judge of stored windows, which leaves the live verdicts alone."""
         quality = self.pipeline.quality
@@ -147,6 +153,7 @@ def _new_pipeline(
         piece_stride=piece_stride,
         contact_faults=np.zeros(n_channels, np.int64),
         lasting_faults=np.zeros(n_channels, np.int64),
+        noise_db=np.zeros((n_channels, N_BANDS)),
         filters=new_filters(sections, n_channels, framing.hop, round(_FLAT_S * framing.rate_hz)),
         transform=transform,
         features=features,

@@ -117,7 +117,7 @@ class RecentringTracker(Tracker):
     def __init__(
         self, inputs: tuple[Floats, Floats], reference: Floats, ridge: float, settling_s: float
     ) -> None:
-        """`inputs` are band covariances and their weights; `reference` is the calibration's mean."""
+        """`inputs` are band covariances and their weights; `reference` is their first mean."""
         self._home = self._reference = reference
         n_bands, n_channels, _ = reference.shape
         size = n_bands * n_channels * (n_channels + 1) // 2

@@ -18,8 +18,8 @@ _MAX_STEP_UV = 5000.0
 # Muse and Cyton. A channel frozen there is railed, even if nobody has stated the rails.
 _COMMON_RAILS_UV = (1000.0, 187_500.0)
 
-# Columns of `Filters.traits`: means over a hop, but for the largest squared step.
-POWER, STEP_POWER, LARGEST_STEP, MAINS_POWER = range(4)
+# Columns of `Filters.traits`: mean or largest squares over a hop. A kink is a second difference.
+POWER, KINK_POWER, LARGEST_KINK, MAINS_POWER = range(4)
 
 
 class Filters(NamedTuple):
@@ -30,7 +30,7 @@ class Filters(NamedTuple):
     rails_uv: Floats  # (2,): values at or beyond these are railed
     delays: Floats  # (n_channels, N_SECTIONS, 2)
     offset_uv: Floats  # (n_channels,)
-    last_uv: Floats  # (n_channels, 3): the last raw, offset-free and notched sample
+    last_uv: Floats  # (n_channels, 4): the last raw, offset-free and notched sample, and its slope
     repeats: Ints  # (n_channels,)
     filtered: Floats  # (n_channels, hop)
     traits: Floats  # (n_channels, 4)
@@ -39,7 +39,7 @@ class Filters(NamedTuple):
 
 def new_filters(sections: Floats, n_channels: int, hop: int, flat_samples: int) -> Filters:
     """Filters at rest, which take each channel's first value as its offset."""
-    last_uv = np.zeros((n_channels, 3))
+    last_uv = np.zeros((n_channels, 4))
     last_uv[:, 0] = np.nan
     return Filters(
         sections,
@@ -117,16 +117,16 @@ def _run_cascade(filters: Filters, channel: int) -> None:
     d0, d1 = (delays[0, 0], delays[0, 1]), (delays[1, 0], delays[1, 1])
     d2, d3 = (delays[2, 0], delays[2, 1]), (delays[3, 0], delays[3, 1])
     d4, d5 = (delays[4, 0], delays[4, 1]), (delays[5, 0], delays[5, 1])
-    previous = filters.last_uv[channel, 2]
-    power = step_power = largest_step = mains_power = 0.0
+    previous, slope = filters.last_uv[channel, 2], filters.last_uv[channel, 3]
+    power = kink_power = largest_kink = mains_power = 0.0
     for index in range(len(signal)):
         value, d0 = _biquad(sections, 0, signal[index], d0)
         value, d1 = _biquad(sections, 1, value, d1)
         mains_power += (signal[index] - value) ** 2
-        step = (value - previous) ** 2
-        previous = value
-        step_power += step
-        largest_step = max(largest_step, step)
+        kink = (value - previous - slope) ** 2
+        previous, slope = value, value - previous
+        kink_power += kink
+        largest_kink = max(largest_kink, kink)
         value, d2 = _biquad(sections, 2, value, d2)
         value, d3 = _biquad(sections, 3, value, d3)
         value, d4 = _biquad(sections, 4, value, d4)
@@ -137,8 +137,8 @@ def _run_cascade(filters: Filters, channel: int) -> None:
         # A dead channel would otherwise decay into denormal numbers, which are slow.
         alive = abs(first) + abs(second) > 1e-30
         delays[section, 0], delays[section, 1] = first * alive, second * alive
-    filters.last_uv[channel, 2] = previous
+    filters.last_uv[channel, 2], filters.last_uv[channel, 3] = previous, slope
     filters.traits[channel, POWER] = power / len(signal)
-    filters.traits[channel, STEP_POWER] = step_power / len(signal)
-    filters.traits[channel, LARGEST_STEP] = largest_step
+    filters.traits[channel, KINK_POWER] = kink_power / len(signal)
+    filters.traits[channel, LARGEST_KINK] = largest_kink
     filters.traits[channel, MAINS_POWER] = mains_power / len(signal)

@@ -42,7 +42,7 @@ def move_riemann(reference: Floats, tangent: Floats) -> Floats:
 def distance_riemann(first: Floats, second: Floats) -> Floats:
     """‖log(B^-½ A B^-½)‖, in the Frobenius norm."""
     whitener = matrix_power(second, -0.5)
-    values = _positive(np.linalg.eigvalsh(whitener @ first @ whitener))
+    values = _positive(np.linalg.eigvalsh(whitener @ first @ whitener).astype(np.float64))
     distances: Floats = np.linalg.norm(np.log(values), axis=-1)
     return distances
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar, cast
 
 import numba
-from numba.core import types
+from numba.core.types import StructRef, float64
 from numba.experimental import structref
 from numba.extending import register_jitable
 from platformdirs import user_cache_path
@@ -43,7 +43,7 @@ def subkernel(function: Function) -> Function:
     return cast(Function, register_jitable(_nrt=False, **_OPTIONS)(function))
 
 
-class _BoxType(types.StructRef):  # type: ignore[misc]
+class _BoxType(StructRef):  # type: ignore[misc]
     pass
 
 
@@ -76,7 +76,7 @@ def bind(
     if step not in _entry_points:
         state_type = numba.typeof(state)
         _entry_points[step] = (
-            cast(Any, step).compile((_BoxType([("state", state_type)]), types.float64)),
+            cast(Any, step).compile((_BoxType([("state", state_type)]), float64)),
             cast(Any, _box).compile((state_type,)),
         )
     entry_point, box = _entry_points[step]

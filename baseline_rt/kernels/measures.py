@@ -7,7 +7,7 @@ import math
 from typing import NamedTuple
 
 from baseline_rt.arrays import Floats, Ints
-from baseline_rt.kernels.filters import LARGEST_STEP, MAINS_POWER, POWER, STEP_POWER, Filters
+from baseline_rt.kernels.filters import KINK_POWER, LARGEST_KINK, MAINS_POWER, POWER, Filters
 from baseline_rt.kernels.jit import subkernel
 from baseline_rt.kernels.welch import (
     POWER_FLOOR_UV2,
@@ -18,11 +18,11 @@ from baseline_rt.kernels.welch import (
     window_decibels,
 )
 
-# Columns of a piece and of a window. Hiss is the power of the steps between notched samples,
-# which stresses what lies above the passband.
+# Columns of a piece and of a window. Hiss is the power of the notched signal's kinks, which
+# stresses what lies above the passband.
 DELTA, THETA, ALPHA, BETA, GAMMA, HISS, HUM = range(7)
 N_BANDS, N_LEVELS = 5, 7
-# A window also has its largest step over its usual one, and its loudest hop over its usual one.
+# A window also has its largest kink over its usual one, and its loudest hop over its usual one.
 CREST, BURST = 7, 8
 N_MEASURES = 9
 
@@ -50,19 +50,19 @@ def measure_window(measures: Measures, filters: Filters, segment: Floats, hop_in
         for trait in range(traits.shape[2]):
             traits[newest, channel, trait] = filters.traits[channel, trait]
         measures.faults[newest, channel] = filters.faults[channel]
-        hiss = hum = power = largest_step = largest_power = POWER_FLOOR_UV2
+        hiss = hum = power = largest_kink = largest_power = POWER_FLOOR_UV2
         faults = 0
         for age in range(depth):
             slot = newest - age  # a negative index wraps round the ring
-            hiss += measures.taper[age] * traits[slot, channel, STEP_POWER]
+            hiss += measures.taper[age] * traits[slot, channel, KINK_POWER]
             hum += measures.taper[age] * traits[slot, channel, MAINS_POWER]
             power += traits[slot, channel, POWER] / depth
-            largest_step = max(largest_step, traits[slot, channel, LARGEST_STEP])
+            largest_kink = max(largest_kink, traits[slot, channel, LARGEST_KINK])
             largest_power = max(largest_power, traits[slot, channel, POWER])
             faults |= measures.faults[slot, channel]
         measures.window[channel, HISS] = decibels(hiss)
         measures.window[channel, HUM] = decibels(hum)
-        measures.window[channel, CREST] = decibels(largest_step / hiss)
+        measures.window[channel, CREST] = decibels(largest_kink / hiss)
         measures.window[channel, BURST] = decibels(largest_power / power)
         measures.window_faults[channel] = faults
 
@@ -77,7 +77,7 @@ def measure_piece(measures: Measures, channel: int, hop_index: int, out: Floats)
     hiss = hum = 0.0
     faults = 0
     for age in range(measures.piece_hops):
-        hiss += measures.traits[newest - age, channel, STEP_POWER]
+        hiss += measures.traits[newest - age, channel, KINK_POWER]
         hum += measures.traits[newest - age, channel, MAINS_POWER]
         faults |= measures.faults[newest - age, channel]
     out[HISS] = decibels(hiss / measures.piece_hops)

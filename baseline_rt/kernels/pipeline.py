@@ -10,6 +10,8 @@ from baseline_rt.kernels.filters import Filters, filter_hop
 from baseline_rt.kernels.jit import Box, kernel, subkernel
 from baseline_rt.kernels.levels import Levels, loudness_of, quiet_level
 from baseline_rt.kernels.measures import (
+    ALPHA,
+    N_BANDS,
     N_LEVELS,
     Measures,
     measure_piece,
@@ -54,6 +56,7 @@ class Pipeline(NamedTuple):
     piece_stride: int  # hops from one piece to the next
     contact_faults: Ints  # (n_channels,): what the maker's flags say
     lasting_faults: Ints  # (n_channels,): what the standing alerts say
+    noise_db: Floats  # (n_channels, N_BANDS): what noise that is under an alert adds, or else 0
     filters: Filters
     transform: Transform
     features: Features
@@ -90,7 +93,7 @@ def _process_hop(state: Pipeline, hop_index: int) -> tuple[int, float, float]:
     for channel in range(n_channels):
         # The reasons double as the input, since a verdict replaces its own channel's entry.
         quality.reasons[channel] = (
-            measures.window_faults[channel] | state.lasting_faults[channel] | unsettled
+            measures.window_faults[channel] | _lasting_faults(state, channel) | unsettled
         )
     judge_channels(quality, measures.window, quality.reasons)
     judge_contact(quality, measures.window, state.levels.quiet)
@@ -99,6 +102,18 @@ def _process_hop(state: Pipeline, hop_index: int) -> tuple[int, float, float]:
     flags |= _judge_usability(state)
     distance = score_row(state.yardstick) if len(state.yardstick.decorrelator) else np.nan
     return flags, reliability, distance
+
+
+@subkernel
+def _lasting_faults(state: Pipeline, channel: int) -> int:
+    """Noise that is under an alert spoils each window that has a good part of it."""
+    present = whole = 0.0
+    for band in range(N_BANDS):
+        noise_db = state.noise_db[channel, band] * (band != ALPHA)
+        excess_db = state.measures.window[channel, band] - state.quality.usual[channel, band]
+        present += noise_db * excess_db
+        whole += noise_db * noise_db
+    return int(state.lasting_faults[channel] | faults.POOR_CONTACT * (present > 0.6 * whole))
 
 
 @subkernel
@@ -136,7 +151,7 @@ def _update_levels(state: Pipeline, rise_rate: float) -> None:
         levels.coverage[channel] = quiet_level(
             levels.pieces[channel], levels.loudness[channel], quiet
         )
-        if not state.lasting_faults[channel]:
+        if not state.lasting_faults[channel] and not state.noise_db[channel, 0]:
             for level in range(N_LEVELS):
                 change_db = quiet[level] - usual[channel, level]
                 usual[channel, level] += change_db * (rise_rate if change_db > 0 else 1.0)

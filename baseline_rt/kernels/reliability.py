@@ -31,9 +31,9 @@ SHORTFALL, SHARED_DELTA, SHARED_THETA, BIAS = 6, 9, 10, 11
 N_EVIDENCE = 12
 
 # Limits on a lasting level in theta, beta or gamma, in dB re 1 µV². Scalp EEG lies within 0-25.
-SILENT_DB, NOISY_DB, FLOATING_DB = -15.0, 31.0, 42.0
+SILENT_DB, NOISY_DB, FLOATING_DB = -18.0, 31.0, 45.0
 # Hum is named from 25 µV, and leaks past the notches into the features from about 1 mV.
-_AUDIBLE_HUM_DB, _HARMFUL_HUM_DB = 28.0, 60.0
+AUDIBLE_HUM_DB, _HARMFUL_HUM_DB = 28.0, 60.0
 _FAULTY_QUALITY = 0.1
 _NAMED_BELOW_QUALITY = 0.6
 
@@ -136,7 +136,7 @@ def judge_contact(quality: Quality, window: Floats, quiet: Floats) -> None:
         level_db = min(broadband_db(quiet[channel]), now_db)
         dead = absolute_faults(now_db if now_db < SILENT_DB else max(level_db, SILENT_DB))
         hum_db = window[channel, HUM]
-        if hum_db > max(_AUDIBLE_HUM_DB, window[channel, HISS]):
+        if hum_db > max(AUDIBLE_HUM_DB, window[channel, HISS]):
             quality.reasons[channel] |= faults.MAINS
         overshoot_db = max(level_db - NOISY_DB, hum_db - _HARMFUL_HUM_DB)
         if overshoot_db < -10 and not dead:

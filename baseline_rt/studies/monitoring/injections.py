@@ -119,7 +119,46 @@ def _broadband(burst: Floats, rng: Generator, rate_hz: float) -> None:
     burst[:, rng.integers(burst.shape[1])] += rng.normal(0, rng.uniform(10, 30), len(burst))
 
 
+def _blinks(burst: Floats, rng: Generator, rate_hz: float) -> None:
+    seconds = np.arange(len(burst)) / rate_hz - rng.uniform(0.5, 2.5)
+    widths = seconds / np.where(seconds < 0, 0.05, rng.uniform(0.06, 0.12))
+    shares = rng.uniform(0.1, 1, burst.shape[1])
+    burst += rng.uniform(50, 300) * np.outer(np.exp(-(widths**2) / 2), shares)
+
+
+def _sway(burst: Floats, rng: Generator, rate_hz: float) -> None:
+    burst += rng.uniform(10, 60) * band_noise(rng, len(burst), (0.5, 4), rate_hz)[:, None]
+
+
+def _rumble(burst: Floats, rng: Generator, rate_hz: float) -> None:
+    low_hz = rng.choice([1, 4, 13, 25])
+    noise = band_noise(rng, len(burst), (low_hz, min(low_hz * rng.uniform(2, 12), 40)), rate_hz)
+    burst[:, rng.integers(burst.shape[1])] += rng.uniform(5, 30) * noise
+
+
+def _fading(burst: Floats, rng: Generator, rate_hz: float) -> None:
+    channel = burst[:, rng.integers(burst.shape[1])]
+    channel -= rng.uniform(0.6, 0.95) * (channel - channel.mean())
+
+
+def _tone(burst: Floats, rng: Generator, rate_hz: float) -> None:
+    phase = 2 * np.pi * rng.uniform(15, 38) * np.arange(len(burst)) / rate_hz
+    burst[:, rng.integers(burst.shape[1])] += rng.uniform(10, 40) * np.sin(phase)
+
+
+def _steps(burst: Floats, rng: Generator, rate_hz: float) -> None:
+    levels_uv = rng.normal(0, rng.uniform(30, 100), 6)
+    burst[:, rng.integers(burst.shape[1])] += levels_uv[np.arange(len(burst)) * 6 // len(burst)]
+
+
+def _chewing(burst: Floats, rng: Generator, rate_hz: float) -> None:
+    envelope = rng.uniform(15, 50) * np.sin(1.5 * np.pi * np.arange(len(burst)) / rate_hz) ** 8
+    for channel in range(burst.shape[1]):
+        burst[:, channel] += envelope * band_noise(rng, len(burst), (15, 100), rate_hz)
+
+
 Damage = Callable[[Floats, Generator, float], None]
+# The kinds that the reported figures are about.
 DAMAGE: dict[str, Damage] = {
     "muscle": _muscle,
     "motion": _motion,
@@ -127,6 +166,16 @@ DAMAGE: dict[str, Damage] = {
     "pops": _pops,
     "broadband": _broadband,
 }
+# The fit also sees these, so that it does not suit those five alone.
+TRAINING_DAMAGE: dict[str, Damage] = {
+    **DAMAGE,
+    "blinks": _blinks,
+    "sway": _sway,
+    "rumble": _rumble,
+    "fading": _fading,
+}
+# It never sees these.
+UNSEEN_DAMAGE: dict[str, Damage] = {"tone": _tone, "steps": _steps, "chewing": _chewing}
 
 
 def with_bursts(sitting: Sitting, damage: Damage, rng: Generator) -> Sitting:

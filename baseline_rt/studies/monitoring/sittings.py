@@ -62,7 +62,9 @@ class Sitting:
         """The filtered signal behind each frame, `(n_frames, n_channels, n_samples)`."""
         length = self.framing.window_hops * self.framing.hop
         by_channel = np.ascontiguousarray(self.filtered().T)
-        return sliding_window_view(by_channel, length, axis=1)[:, :: self.framing.hop].swapaxes(0, 1)
+        return sliding_window_view(by_channel, length, axis=1)[:, :: self.framing.hop].swapaxes(
+            0, 1
+        )
 
     @cached_property
     def calm(self) -> Bools:
