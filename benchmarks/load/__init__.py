@@ -1,0 +1,1 @@
+"""Load for the service's benchmarks. It comes from this process, over loopback."""

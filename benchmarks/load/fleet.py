@@ -1,0 +1,135 @@
+"""Pushed headsets in real time, staggered, and the delay of every frame that comes back."""
+
+import gc
+import selectors
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Self
+
+import numpy as np
+import psutil
+
+from baseline_rt.sources.simulator import Simulator
+from benchmarks.load.wire import Reader, binary_frame, open_socket
+
+RATE_HZ, HOP, WINDOW, ROW_BYTES = 256, 64, 512, 16
+_SIGNAL_S = 120
+_SILENCE_S = 5.0
+_FRAME = b'{"type":"frame","t":'
+
+
+@cache
+def signal_uv(seed: int = 0) -> np.ndarray:
+    """Two minutes of a simulated Muse, blinks included."""
+    return Simulator(seed=seed).read(_SIGNAL_S * RATE_HZ).astype("<f4")
+
+
+@dataclass
+class Outcome:
+    """What the clients saw while the headsets ran."""
+
+    delays_ms: list[float] = field(default_factory=list)
+    n_expected: int = 0
+    n_calibrated: int = 0
+    cpu_share: float = 0.0
+    late_ms: float = 0.0
+    """How far this process fell behind its own schedule, at worst."""
+
+    @property
+    def n_lost(self) -> int:
+        return self.n_expected - len(self.delays_ms)
+
+    def percentile_ms(self, percent: float) -> float:
+        return float(np.percentile(self.delays_ms, percent))
+
+
+class Fleet:
+    """One sender and `n_clients` listeners for each stream."""
+
+    def __init__(
+        self, port: int, streams: Sequence[str], n_clients: int = 1, n_signals: int = 16
+    ) -> None:
+        self._selector = selectors.DefaultSelector()
+        self._n_clients, self._n_signals = n_clients, min(n_signals, len(streams))
+        self._n_rows = 0
+        self._senders = [open_socket(port, f"/v1/streams/{each}/samples") for each in streams]
+        self._sent_at: list[dict[int, float]] = [{} for _ in streams]
+        for sent_at, stream in zip(self._sent_at, streams, strict=True):
+            for _ in range(n_clients):
+                reader = Reader(open_socket(port, f"/v1/streams/{stream}/ws"))
+                self._selector.register(reader.connection, selectors.EVENT_READ, (reader, sent_at))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        listeners = [key.data[0].connection for key in self._selector.get_map().values()]
+        self._selector.close()
+        for connection in self._senders + listeners:
+            connection.close()
+
+    def preload(self, seconds: float) -> None:
+        """Send this much signal at once, and wait for its frames."""
+        outcome = Outcome()
+        (chunk,) = self._chunks(round(seconds * RATE_HZ), 1)
+        for index in range(len(self._senders)):
+            self._send(index, chunk, outcome)
+            self._receive(outcome, 0)
+        self._drain(outcome)
+
+    def run(self, chunk_rows: int, seconds: float, server: psutil.Process) -> Outcome:
+        """Send in real time. A frame's delay counts from the sending of its last sample."""
+        outcome, n_senders = Outcome(), len(self._senders)
+        chunks = self._chunks(chunk_rows, round(seconds * RATE_HZ / chunk_rows))
+        step_s = chunk_rows / RATE_HZ / n_senders
+        gc.disable()
+        began_at, began_cpu_s = time.perf_counter(), sum(server.cpu_times()[:2])
+        received_at = began_at
+        for number in range(len(chunks) * n_senders):
+            due_at = began_at + number * step_s
+            while (now := time.perf_counter()) < due_at or now - received_at > 0.001:
+                self._receive(outcome, due_at - now)
+                received_at = time.perf_counter()
+            outcome.late_ms = max(outcome.late_ms, 1000 * (now - due_at))
+            self._send(number % n_senders, chunks[number // n_senders], outcome)
+        self._drain(outcome)
+        cpu_s = sum(server.cpu_times()[:2]) - began_cpu_s
+        outcome.cpu_share = cpu_s / (len(chunks) * chunk_rows / RATE_HZ)
+        gc.enable()
+        return outcome
+
+    def _chunks(self, n_rows: int, count: int) -> list[tuple[list[bytes], range]]:
+        """The next chunks of each signal, and the ends of the windows that they complete."""
+        chunks = []
+        for _ in range(count):
+            start, self._n_rows = self._n_rows, self._n_rows + n_rows
+            rows = [signal_uv(seed)[start : self._n_rows] for seed in range(self._n_signals)]
+            ends = range(max(WINDOW, (start // HOP + 1) * HOP), self._n_rows + 1, HOP)
+            chunks.append(([binary_frame(each.tobytes()) for each in rows], ends))
+        return chunks
+
+    def _send(self, index: int, chunk: tuple[list[bytes], range], outcome: Outcome) -> None:
+        frames, ends = chunk
+        for end in ends:
+            self._sent_at[index][end] = time.perf_counter()
+            outcome.n_expected += self._n_clients
+        self._senders[index].sendall(frames[index % self._n_signals])
+
+    def _receive(self, outcome: Outcome, timeout_s: float) -> bool:
+        ready = self._selector.select(timeout_s)
+        for key, _ in ready:
+            reader, sent_at = key.data
+            for message in reader.read():
+                if message.startswith(_FRAME):
+                    t = float(message[len(_FRAME) : message.index(b",", len(_FRAME))])
+                    delay_s = time.perf_counter() - sent_at[round(t * RATE_HZ)]
+                    outcome.delays_ms.append(1000 * delay_s)
+                elif b'"state":"done"' in message:
+                    outcome.n_calibrated += 1
+        return bool(ready)
+
+    def _drain(self, outcome: Outcome) -> None:
+        while outcome.n_lost and self._receive(outcome, _SILENCE_S):
+            pass
