@@ -163,7 +163,7 @@ def _print_table(console: Console, table: Table) -> None:
 
 def _plain(text: str) -> Text:
     """Text that neither rich's markup nor a terminal's escape codes can act on."""
-    return Text("".join(letter if letter.isprintable() else " " for letter in text))
+    return Text("".join(letter if letter.isprintable() else " " for letter in text).rstrip())
 
 
 def _cell_text(cell: Cell) -> str:

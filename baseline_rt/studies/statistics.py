@@ -44,6 +44,11 @@ class Comparison:
             return "–"
         return "<0.001" if self.p_value < 0.001 else f"{self.p_value:.3f}"
 
+    def cells(self, spec: str = "+.1%") -> list[str]:
+        """For a table: the difference, how many of the unequal pairs were higher, and p."""
+        n_unequal = self.n_higher + self.n_lower
+        return [self.difference.text(spec), f"{self.n_higher} of {n_unequal}", self.p_text()]
+
 
 def estimate(
     values: ArrayLike, statistic: Callable[..., Floats] = np.mean, seed: int = 0

@@ -1,0 +1,143 @@
+"""People and their sessions, from a folder or from MOABB."""
+
+import re
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import redirect_stdout
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from baseline_rt.engine.recording import RecordedMarker, Recording
+from baseline_rt.errors import InvalidInputError, NotFoundError
+from baseline_rt.studies.sessions import (
+    Selection,
+    Session,
+    cut_at_markers,
+    join_runs,
+    read_session,
+)
+
+MOABB_PREFIX = "moabb:"
+SESSION_SUFFIXES = (".npz", ".edf", ".bdf", ".xdf", ".brt", ".csv", ".tsv", ".txt")
+
+SessionReader = Callable[[Selection], Session]
+
+
+@dataclass(frozen=True)
+class Person:
+    """Sessions are read on demand, so that only one person's signal is in memory."""
+
+    name: str
+    readers: Callable[[], Sequence[SessionReader]]
+
+    def sessions(self, selection: Selection) -> list[Session]:
+        """All sessions, oldest first, each with the first one's channels in its order."""
+        sessions: list[Session] = []
+        for read in self.readers():
+            sessions.append(read(selection))
+            selection = replace(selection, channels=sessions[0].channels)
+        return sessions
+
+
+def open_dataset(source: str | Path) -> list[Person]:
+    """The people of `moabb:NAME`, or of a folder.
+
+    A folder holds one folder a person, and that holds one file a session, or one folder of runs
+    a session. A folder of files alone is one person. Names sort as `2` before `10`.
+    """
+    if str(source).startswith(MOABB_PREFIX):
+        return _moabb_people(str(source).removeprefix(MOABB_PREFIX))
+    folder = Path(source)
+    if not folder.is_dir():
+        raise InvalidInputError(f"Expected a folder of people, but {folder} is not a folder.")
+    homes = [path for path in _entries(folder) if path.is_dir()] or [folder]
+    if not _entries(homes[0]):
+        raise InvalidInputError(
+            f"{folder} holds no session. Expected FOLDER/person/session files that end in "
+            f"{', '.join(SESSION_SUFFIXES)}."
+        )
+    return [Person(home.resolve().name, partial(_session_readers, home)) for home in homes]
+
+
+def session_files(folder: Path) -> list[Path]:
+    """The recordings and `.npz` files directly in a folder, in natural order."""
+    return [path for path in _entries(folder) if path.is_file()]
+
+
+def all_session_files(folder: Path) -> list[Path]:
+    """Those at any depth, in the natural order of their own names."""
+    nested = (all_session_files(path) if path.is_dir() else [path] for path in _entries(folder))
+    return sorted(chain.from_iterable(nested), key=lambda path: _natural(path.name))
+
+
+def _entries(folder: Path) -> list[Path]:
+    """The session files in a folder, and the folders that hold some."""
+
+    def holds_signal(path: Path) -> bool:
+        if path.name.startswith((".", "__")) or path.stem.lower() in ("readme", "license"):
+            return False
+        if path.is_dir():
+            return any(map(holds_signal, path.iterdir()))
+        return path.suffix.lower() in SESSION_SUFFIXES
+
+    return sorted(filter(holds_signal, folder.iterdir()), key=lambda path: _natural(path.name))
+
+
+def _natural(name: str) -> list[str | int]:
+    parts = re.split(r"(\d+)", name.casefold())
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)]
+
+
+def _session_readers(home: Path) -> list[SessionReader]:
+    return [partial(_read_runs if path.is_dir() else read_session, path) for path in _entries(home)]
+
+
+def _read_runs(folder: Path, selection: Selection) -> Session:
+    if not (paths := session_files(folder)):
+        raise InvalidInputError(f"Expected the runs of one session in {folder}, but got folders.")
+    return join_runs(str(folder), [read_session(path, selection) for path in paths])
+
+
+def _moabb_people(name: str) -> list[Person]:
+    try:
+        from moabb import datasets
+    except ImportError:
+        raise InvalidInputError(
+            "MOABB is not installed. Run: pip install 'baseline-rt[moabb]'"
+        ) from None
+    kinds = {kind.__name__.casefold(): kind for kind in datasets.utils.dataset_list}
+    if name.casefold() not in kinds:
+        raise NotFoundError(f"MOABB has no data set {name!r}. Try one such as BNCI2014_004.")
+    dataset = kinds[name.casefold()]()
+    return [
+        Person(f"s{subject}", partial(_moabb_readers, dataset, subject))
+        for subject in dataset.subject_list
+    ]
+
+
+def _moabb_readers(dataset: Any, subject: int) -> list[SessionReader]:
+    def read(name: str, runs: Iterable[Any], selection: Selection) -> Session:
+        recordings = (_from_mne(run, dataset.event_id) for run in runs)
+        cuts = [cut_at_markers(name, run, selection) for run in recordings if run.markers]
+        return join_runs(name, cuts)
+
+    with redirect_stdout(sys.stderr):  # MNE logs to standard output, where the JSON goes.
+        sessions = dataset.get_data([subject])[subject]
+    return [
+        partial(read, f"s{subject}/{name}", sessions[name].values())
+        for name in sorted(sessions, key=_natural)
+    ]
+
+
+def _from_mne(raw: Any, events: Iterable[str]) -> Recording:
+    """MOABB has moved each annotation to the start of its trial's task."""
+    eeg, rate_hz = raw.copy().pick("eeg"), raw.info["sfreq"]
+    markers = [
+        RecordedMarker(round((note["onset"] - raw.first_time) * rate_hz), str(note["description"]))
+        for note in raw.annotations
+        if note["description"] in events
+    ]
+    return Recording(eeg.get_data(units="uV").T, list(eeg.ch_names), rate_hz, markers)

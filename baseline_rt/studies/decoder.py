@@ -1,0 +1,130 @@
+"""Trials to features, features through the public `Aligner`, and a fixed decoder on top."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from baseline_rt.arrays import Floats
+from baseline_rt.engine.aligner import Aligner
+from baseline_rt.engine.spectra import epoch_spectra
+from baseline_rt.errors import InvalidInputError, LimitError
+from baseline_rt.settings import Alignment, Settings
+from baseline_rt.studies.sessions import Labels, Session
+
+MAX_CLASSES = 20
+# A decoder's cost grows with the cube of this. 32 channels in seven bands give `riemann` 3,696.
+MAX_DECODER_INPUTS = 4_000
+
+Classifier: TypeAlias = Literal["lda", "logistic"]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """`settings` give the bands, the Welch segments, and how fast the aligner adapts."""
+
+    description: str
+    settings: Settings
+    classifier: Classifier
+    regularisation: float = 1.0
+    """The weight of logistic regression's penalty."""
+    linear_power: bool = False
+    """Use µV² instead of dB, and add each channel's variance."""
+
+
+def bands_between(*edges_hz: float) -> dict[str, tuple[float, float]]:
+    """Adjacent bands, named by their edges."""
+    return {f"{low:g}-{high:g}": (low, high) for low, high in pairwise(edges_hz)}
+
+
+RECIPES = {
+    # Chosen by leaving one session out within sessions 1-3 of BNCI2014_004.
+    "filter-bank": Recipe(
+        "log power in seven bands of 8-30 Hz",
+        Settings(
+            bands=bands_between(8, 10, 12, 14, 18, 22, 26, 30),
+            segment_s=0.75,
+            adaptation_s=300,
+            shrinkage=1,
+        ),
+        classifier="logistic",
+        regularisation=30,
+    ),
+    "baseline-study": Recipe(
+        "linear theta, alpha and beta power and variance",
+        Settings(bands=bands_between(4, 8, 13, 30), segment_s=2),
+        classifier="logistic",
+        linear_power=True,
+    ),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Trials:
+    """One session's trials as an aligner takes them."""
+
+    features: Floats
+    covariances: Floats
+    labels: Labels
+    seconds: float
+    """The signal in each trial."""
+
+    def rows(self, alignment: Alignment) -> Floats:
+        """What that alignment works on."""
+        return self.covariances if alignment == "riemann" else self.features
+
+
+def measure_trials(session: Session, recipe: Recipe) -> Trials:
+    """The engine's Welch estimate of each trial."""
+    epochs = session.stacked(recipe.settings.segment_s)
+    features, covariances = epoch_spectra(epochs, session.rate_hz, recipe.settings)
+    if recipe.linear_power:
+        features = np.hstack([10 ** (features / 10), epochs.var(axis=2)])
+    return Trials(features, covariances, session.labels, epochs.shape[2] / session.rate_hz)
+
+
+def align_sessions(
+    sessions: Sequence[Trials], calibration: Floats, alignment: Alignment, settings: Settings
+) -> list[Floats]:
+    """Each session as a new day: from the calibration, and then from its own earlier trials."""
+    aligned = []
+    for trials in sessions:
+        aligner = Aligner(
+            calibration, alignment, adaptation_s=settings.adaptation_s, shrinkage=settings.shrinkage
+        )
+        aligner.restart()
+        rows = [aligner.update(row, trials.seconds) for row in trials.rows(alignment)]
+        aligned.append(np.array(rows))
+    return aligned
+
+
+def train_decoder(rows: Floats, labels: Labels, recipe: Recipe) -> Any:
+    """A fitted scikit-learn pipeline."""
+    check_classes(labels)
+    if rows.shape[1] > MAX_DECODER_INPUTS:
+        raise LimitError(
+            f"A decoder takes at most {MAX_DECODER_INPUTS:,} inputs, but these channels and bands "
+            f"give {rows.shape[1]:,}. Choose fewer with --channels."
+        )
+    if recipe.classifier == "lda":
+        classifier = LinearDiscriminantAnalysis(solver="lsqr", shrinkage="auto")
+    else:
+        classifier = LogisticRegression(C=1 / recipe.regularisation, max_iter=1000)
+    return make_pipeline(StandardScaler(), classifier).fit(rows, labels)
+
+
+def check_classes(labels: Labels) -> None:
+    """Refuse labels from which no decoder can be trained."""
+    classes, counts = np.unique(labels, return_counts=True)
+    if not 2 <= len(classes) <= MAX_CLASSES or counts.min() < 2:
+        found = ", ".join(f"{name} ({n})" for name, n in zip(classes[:25], counts, strict=False))
+        raise InvalidInputError(
+            f"Expected 2 to {MAX_CLASSES} classes of at least two trials each, but got {found}. "
+            "Choose the classes with --labels."
+        )

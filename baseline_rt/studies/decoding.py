@@ -1,0 +1,139 @@
+"""Does aligning sessions make features steadier, and does a fixed decoder gain from it?
+
+The question is from Kesek's BASELINE study.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from sklearn.covariance import ledoit_wolf
+
+from baseline_rt.arrays import Floats
+from baseline_rt.errors import InvalidInputError
+from baseline_rt.kernels.geometry import matrix_power
+from baseline_rt.settings import ALIGNMENTS, Alignment
+from baseline_rt.studies.datasets import Person
+from baseline_rt.studies.decoder import (
+    Recipe,
+    Trials,
+    align_sessions,
+    measure_trials,
+    train_decoder,
+)
+from baseline_rt.studies.progress import progress
+from baseline_rt.studies.sessions import Labels, Selection
+
+PICTURED: tuple[Alignment, ...] = ("none", "ema")
+
+
+@dataclass(frozen=True, eq=False)
+class Drift:
+    """The move from the training sessions to the test sessions, in within-class deviations."""
+
+    angle_deg: float
+    """To the direction that separates the classes. At 90, a linear decoder does not see it."""
+    along: float
+    across: float
+    train_points: Floats
+    """Each trial `(n, 2)`, along that direction and along the rest of the drift."""
+    test_points: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class PersonResult:
+    """One person's figures for each alignment."""
+
+    accuracy: dict[Alignment, float]
+    shift: dict[Alignment, float]
+    drift: dict[Alignment, Drift]
+    train_labels: Labels
+    test_labels: Labels
+    trial_s: float
+    n_dropped: int
+
+
+def study_decoding(
+    people: Sequence[Person],
+    selection: Selection,
+    recipe: Recipe,
+    n_train: int | None = None,
+    shuffle_seed: int | None = None,
+) -> dict[str, PersonResult]:
+    """Train on each person's first `n_train` sessions (or all but one), and test on the rest.
+
+    A `shuffle_seed` shuffles each session's labels, which must give chance.
+    """
+    rng = np.random.default_rng(shuffle_seed)
+    results = {}
+    for person in progress(people, "Decoding"):
+        sessions = person.sessions(selection)
+        split = len(sessions) - 1 if n_train is None else n_train
+        if not 0 < split < len(sessions):
+            raise InvalidInputError(
+                f"Expected {max(split, 1)} or more sessions to train on and one to test on, but "
+                f"{person.name} has {len(sessions)} in all. Check --train-sessions."
+            )
+        if shuffle_seed is not None:
+            sessions = [replace(each, labels=rng.permutation(each.labels)) for each in sessions]
+        trials = [measure_trials(session, recipe) for session in sessions]
+        n_dropped = sum(session.n_dropped for session in sessions)
+        results[person.name] = _study_person(trials, split, recipe, n_dropped)
+    return results
+
+
+def _study_person(trials: list[Trials], split: int, recipe: Recipe, n_dropped: int) -> PersonResult:
+    train_labels = np.concatenate([session.labels for session in trials[:split]])
+    test_labels = np.concatenate([session.labels for session in trials[split:]])
+    if unseen := sorted(set(test_labels.tolist()) - set(train_labels.tolist())):
+        raise InvalidInputError(
+            f"The test sessions have the labels {', '.join(unseen[:20])}, which no training "
+            "session has. Choose the classes with --labels."
+        )
+    accuracy, shift, drift = {}, {}, {}
+    for alignment in ALIGNMENTS:
+        calibration = np.concatenate([session.rows(alignment) for session in trials[:split]])
+        aligned = align_sessions(trials, calibration, alignment, recipe.settings)
+        train, test = np.concatenate(aligned[:split]), np.concatenate(aligned[split:])
+        decoder = train_decoder(train, train_labels, recipe)
+        accuracy[alignment] = float(decoder.score(test, test_labels))
+        standardise = decoder[0].transform
+        shift[alignment] = float(np.mean([_shift(standardise(rows)) for rows in aligned[split:]]))
+        if alignment in PICTURED:
+            drift[alignment] = measure_drift(standardise(train), train_labels, standardise(test))
+    return PersonResult(
+        accuracy, shift, drift, train_labels, test_labels, trials[0].seconds, n_dropped
+    )
+
+
+def _shift(standardised: Floats) -> float:
+    """The RMS over features of a session's mean, in training standard deviations."""
+    return float(np.sqrt(np.mean(standardised.mean(axis=0) ** 2)))
+
+
+def measure_drift(train: Floats, labels: Labels, test: Floats) -> Drift:
+    """Whiten the spread within classes, where a linear decoder looks along the classes' means.
+
+    With more than two classes the angle is to the space that their means span.
+    """
+    centre = train.mean(axis=0)
+    classes, members = np.unique(labels, return_inverse=True)
+    means = np.array([train[labels == name].mean(axis=0) for name in classes])
+    whitener = matrix_power(ledoit_wolf(train - means[members])[0], -0.5)
+    separating = np.linalg.svd((means - centre) @ whitener, full_matrices=False)[2]
+    separating = separating[: len(classes) - 1]
+    # The first class is always drawn on the left.
+    separating[0] *= -np.copysign(1, (means[0] - centre) @ whitener @ separating[0])
+
+    move = (test.mean(axis=0) - centre) @ whitener
+    seen = separating @ move
+    unseen = move - seen @ separating
+    along, across = float(np.linalg.norm(seen)), float(np.linalg.norm(unseen))
+    axes = whitener @ np.column_stack([separating[0], unseen / (across or 1)])
+    return Drift(
+        angle_deg=float(np.degrees(np.arctan2(across, along))),
+        along=along,
+        across=across,
+        train_points=(train - centre) @ axes,
+        test_points=(test - centre) @ axes,
+    )

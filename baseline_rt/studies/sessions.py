@@ -1,0 +1,233 @@
+"""One session's labelled trials, from an `.npz` file or from recordings with markers."""
+
+import zipfile
+import zlib
+from bisect import bisect_right
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from baseline_rt.arrays import Floats
+from baseline_rt.engine.recording import Recording
+from baseline_rt.errors import InvalidInputError, LimitError, RecordingError
+from baseline_rt.settings import MAX_RATE_HZ, MIN_RATE_HZ, Settings
+
+MAX_NPZ_BYTES = 2 * 1024**3
+_NPZ_KEYS = ("epochs", "labels", "channels", "rate_hz")
+
+Labels = NDArray[np.str_]
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which part of a session to use. Names match in any letter case, and none means all."""
+
+    start_s: float = 0.0
+    """From a trial's marker, or from the start of an epoch."""
+    stop_s: float | None = None
+    """None runs to the next marker. A trial from an `.npz` also ends where its epoch does."""
+    channels: Sequence[str] = ()
+    labels: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        stop_s = 86_400.0 if self.stop_s is None else self.stop_s
+        if not 0 <= self.start_s < stop_s <= 86_400:
+            raise InvalidInputError(
+                f"Expected 0 <= start < stop, in seconds, but got {self.start_s} and {stop_s}."
+            )
+
+    def wants(self, label: str) -> bool:
+        """Whether trials with this label are used."""
+        return not self.labels or label.casefold() in map(str.casefold, self.labels)
+
+    def rows(self, rate_hz: float, onset: int, end: int) -> slice:
+        """The samples of a trial that has its marker at `onset`, and the next one at `end`."""
+        stop = end if self.stop_s is None else onset + round(self.stop_s * rate_hz)
+        return slice(onset + round(self.start_s * rate_hz), stop)
+
+    def columns(self, channels: Sequence[str], source: str) -> list[int]:
+        """Where the wanted channels are among those of a file."""
+        known = [channel.casefold() for channel in channels]
+        if missing := [name for name in self.channels if name.casefold() not in known]:
+            raise InvalidInputError(
+                f"{source} has no channel {', '.join(missing)}; it has {', '.join(channels)}. "
+                "Choose channels that all sessions share with --channels."
+            )
+        return [known.index(name.casefold()) for name in self.channels] or list(range(len(known)))
+
+
+@dataclass(frozen=True, eq=False)
+class Session:
+    """Trials in the order of recording, each `(n_channels, n_samples)` in µV."""
+
+    name: str
+    trials: list[Floats]
+    labels: Labels
+    channels: list[str]
+    rate_hz: float
+    n_dropped: int
+    """Trials that were left out because samples were lost."""
+
+    def stacked(self, least_s: float) -> Floats:
+        """The trials `(n, n_channels, n_samples)`, cut to the shortest."""
+        n_samples = min(trial.shape[1] for trial in self.trials)
+        if n_samples < least_s * self.rate_hz:
+            raise InvalidInputError(
+                f"Expected trials of at least {least_s:g} s, but one of {self.name} has "
+                f"{n_samples / self.rate_hz:.2f} s. Check --start and --stop."
+            )
+        return np.stack([trial[:, :n_samples] for trial in self.trials])
+
+
+def describe_dropped(n_dropped: int) -> str:
+    """A sentence for a report, if any trial was left out."""
+    return f"Trials left out for lost samples: {n_dropped}." if n_dropped else ""
+
+
+def is_epochs_file(path: Path) -> bool:
+    """Whether a file holds trials that are already cut."""
+    return path.suffix.lower() == ".npz"
+
+
+def read_session(path: Path, selection: Selection) -> Session:
+    """Read an `.npz` file of epochs, or cut a recording at its markers."""
+    if is_epochs_file(path):
+        return _read_epochs(path, selection)
+    from baseline_rt.recordings.reading import read_recording
+
+    return cut_at_markers(str(path), read_recording(path), selection)
+
+
+def join_runs(name: str, runs: Sequence[Session]) -> Session:
+    """One session from the runs that were recorded in it."""
+    first = runs[0]
+    for run in runs:
+        if run.rate_hz != first.rate_hz or run.channels != first.channels:
+            raise InvalidInputError(
+                f"The runs of {name} must share channels and rate, but {run.name} differs "
+                f"from {first.name}."
+            )
+    return Session(
+        name,
+        [trial for run in runs for trial in run.trials],
+        np.concatenate([run.labels for run in runs]),
+        first.channels,
+        first.rate_hz,
+        sum(run.n_dropped for run in runs),
+    )
+
+
+def cut_at_markers(name: str, recording: Recording, selection: Selection) -> Session:
+    """Filter a recording as the engine does, and take one trial at each wanted marker."""
+    columns = selection.columns(recording.channels, name)
+    signal = filtered_signal(recording, columns)
+    markers = sorted(recording.markers)
+    onsets = [marker.sample for marker in markers] + [signal.shape[1]]
+    trials, labels = [], []
+    for onset, label in markers:
+        if selection.wants(label):
+            end = onsets[min(bisect_right(onsets, onset), len(markers))]
+            rows = selection.rows(recording.rate_hz, onset, end)
+            is_whole = 0 <= rows.start < rows.stop <= signal.shape[1]
+            trials.append(signal[:, rows] if is_whole else np.array([np.nan]))
+            labels.append(label)
+    found = (marker.label for marker in markers)
+    channels = [recording.channels[column] for column in columns]
+    return _whole_trials(name, trials, labels, found, channels, recording.rate_hz)
+
+
+def filtered_signal(recording: Recording, columns: Sequence[int]) -> Floats:
+    """`(n_channels, n_samples)` through the engine's default filter, with NaN at every loss."""
+    from scipy.signal import sosfilt
+
+    from baseline_rt.engine.signal_path import design_filter
+
+    defaults = Settings()
+    sections = design_filter(recording.rate_hz, defaults.passband_hz, defaults.notches_hz)
+    raw = recording.samples.T[list(columns)].astype(np.float64)
+    lost = np.asarray(~np.isfinite(raw).all(axis=0))
+    if recording.interpolated is not None:
+        lost |= recording.interpolated
+    lost[[gap.sample for gap in recording.gaps if gap.sample < len(lost)]] = True
+    # Each unbroken stretch starts from rest, without its offset, so that the filter does not ring.
+    edges = np.flatnonzero(np.diff(lost, prepend=True, append=True))
+    signal: Floats = np.full_like(raw, np.nan)
+    for start, stop in edges.reshape(-1, 2):
+        signal[:, start:stop] = sosfilt(sections, raw[:, start:stop] - raw[:, start, None])
+    return signal
+
+
+def _read_epochs(path: Path, selection: Selection) -> Session:
+    epochs, labels, channels, rate_hz = _load_arrays(path)
+    if epochs.ndim != 3 or epochs.shape[:2] != (len(labels), len(channels)):
+        raise RecordingError(
+            f"Expected epochs of shape ({len(labels)} labels, {len(channels)} channels, samples) "
+            f"in {path}, but got {epochs.shape}."
+        )
+    if not MIN_RATE_HZ <= rate_hz <= MAX_RATE_HZ:
+        raise RecordingError(
+            f"Expected a rate of {MIN_RATE_HZ:g} to {MAX_RATE_HZ:g} Hz in {path}, but got "
+            f"{rate_hz:g}. Resample the epochs."
+        )
+    columns = selection.columns(channels, str(path))
+    wanted = [index for index, label in enumerate(labels) if selection.wants(label)]
+    rows = selection.rows(rate_hz, 0, epochs.shape[2])
+    return _whole_trials(
+        str(path),
+        [epochs[index, columns, rows].astype(np.float64) for index in wanted],
+        [labels[index] for index in wanted],
+        labels,
+        [channels[column] for column in columns],
+        rate_hz,
+    )
+
+
+def _load_arrays(path: Path) -> tuple[Floats, list[str], list[str], float]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            n_bytes = sum(entry.file_size for entry in archive.infolist())
+        if n_bytes > MAX_NPZ_BYTES:
+            raise LimitError(
+                f"A session may hold {MAX_NPZ_BYTES >> 30} GiB, but {path} unpacks to "
+                f"{n_bytes / 1024**3:.1f}. Save fewer channels or trials."
+            )
+        with np.load(path, allow_pickle=False) as arrays:
+            epochs, labels, channels, rate_hz = (arrays[key] for key in _NPZ_KEYS)
+        if epochs.dtype.kind not in "fiu":
+            raise ValueError(f"the epochs are of type {epochs.dtype}")
+        labels, channels = (names.astype(str).ravel().tolist() for names in (labels, channels))
+        return epochs, labels, channels, float(rate_hz.item())
+    except (ValueError, KeyError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
+        raise RecordingError(
+            f"Cannot read {path}: {error}. Expected numpy.savez of {', '.join(_NPZ_KEYS)}, as "
+            "numbers and plain strings."
+        ) from None
+
+
+def _whole_trials(
+    name: str,
+    trials: list[Floats],
+    labels: list[str],
+    found: Iterable[str],
+    channels: list[str],
+    rate_hz: float,
+) -> Session:
+    if not trials:
+        raise RecordingError(
+            f"{name} has no trial to use. Its labels or markers are: "
+            f"{', '.join(sorted(set(found))[:20]) or 'none'}."
+        )
+    whole = [index for index, trial in enumerate(trials) if np.isfinite(trial).all()]
+    if not whole:
+        raise RecordingError(f"Every trial of {name} has lost samples, or runs past the end.")
+    return Session(
+        name,
+        [trials[index] for index in whole],
+        np.char.lower(np.array(labels)[whole]),
+        channels,
+        rate_hz,
+        n_dropped=len(trials) - len(whole),
+    )
