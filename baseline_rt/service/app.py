@@ -13,7 +13,7 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from baseline_rt.errors import BaselineError, InvalidInputError
-from baseline_rt.service import status_routes, stream_routes
+from baseline_rt.service import people_routes, status_routes, stream_routes
 from baseline_rt.service.access import Access
 from baseline_rt.service.guard import Cors, Guard, refuse
 from baseline_rt.service.replies import COMPONENTS, Reply, described
@@ -57,7 +57,7 @@ def create_app(service: Service, upkeep: Upkeep, access: Access) -> ASGIApp:
         },
     )
     app.state.service, app.state.upkeep = service, upkeep
-    for router in (status_routes.router, stream_routes.router):
+    for router in (status_routes.router, stream_routes.router, people_routes.router):
         app.include_router(router, prefix="/v1")
     app.include_router(status_routes.unversioned_router)
     _add_dashboard(app)

@@ -88,6 +88,11 @@ def stored_baselines(store: Store, person: Person) -> list[StoredBaseline]:
         ]
 
 
+def list_baselines(store: Store, person: Person) -> list[BaselineInfo]:
+    """What a person's baselines are, in their order of arrival."""
+    return [stored.info for stored in stored_baselines(store, person)]
+
+
 def stored_summaries(store: Store, person: Person, since: float = -np.inf) -> list[StreamSummary]:
     """A person's streams, oldest first."""
     query = select(summaries.c.summary).where(summaries.c.started_at >= since)

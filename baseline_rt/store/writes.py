@@ -45,8 +45,10 @@ class SaveBaseline:
     def apply(self, connection: Connection) -> None:
         owner = enrol(connection, self.person)
         rank = connection.execute(_NEXT_RANK, {"person": owner}).scalar_one()
-        info = describe(self.baseline, self.device, time.time())
-        put_baseline(connection, owner, rank, self.baseline, info)
+        put_baseline(connection, owner, rank, self.baseline, self.info())
+
+    def info(self) -> BaselineInfo:
+        return describe(self.baseline, self.device, time.time())
 
 
 @dataclass(frozen=True)
