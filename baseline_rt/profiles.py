@@ -42,17 +42,21 @@ class Profile(BaseModel):
     rate_hz: float = Field(ge=MIN_RATE_HZ, le=MAX_RATE_HZ)
     rails_uv: tuple[float, float] | None = None
     hint: str = Field(default="", description="What to check when no signal comes.")
-    address_prefix: str = Field(
-        default="", description="How its Cortex id or the name of its LSL outlet begins."
+    name_prefixes: tuple[str, ...] = Field(
+        default=(), description="How its Bluetooth name or Cortex id begins."
     )
     board_id: int | None = Field(default=None, description="BrainFlow's number for it.")
-    connection: Literal["none", "serial", "bluetooth", "named"] = Field(
+    connection: Literal["none", "serial", "dongle", "bluetooth", "named"] = Field(
         default="none",
-        description="What BrainFlow takes as its address: nothing, a serial port, "
-        "a Bluetooth address or name, or a serial number.",
+        description="What BrainFlow takes as its address: nothing; a serial port; the serial port "
+        "of a dongle that pairs with any board; a Bluetooth address or name; or a serial number.",
     )
     usb_ids: tuple[str, ...] = Field(default=(), description="Its dongle's vendor:product, in hex.")
+    greeting: str = Field(default="", description="Text that it answers on its serial port.")
     commands: tuple[str, ...] = Field(default=(), description="Sent to a board before it starts.")
+    playback_file: Path | None = Field(
+        default=None, exclude=True, description="A BrainFlow file to play instead of connecting."
+    )
     counter: Counter | None = None
 
     @model_validator(mode="after")

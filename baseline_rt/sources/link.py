@@ -22,8 +22,8 @@ logger = logging.getLogger(__name__)
 
 STALL_S = 1.25
 REPORT_EVERY_S = 1.0
-# The longest wait is short because frames must resume within 5 s of the signal's return.
-FIRST_BACKOFF_S, LAST_BACKOFF_S = 0.125, 1.0
+FIRST_BACKOFF_S = 0.125
+MAX_MARKER_OFFSET_S = 60.0
 RATE_SPAN_S = 5.0
 RATE_TOLERANCE = 0.1
 
@@ -66,8 +66,10 @@ class Link:
         self._supervisor = supervisor
         self._markers = markers
         self._tasks: list[asyncio.Task[None]] = []
-        self._started = self._sending = self._broken = False
+        self._started = self._stopping = self._sending = self._broken = False
         self._advice: str | None = None
+        self._remark: str | None = None
+        self._timestamp = 0.0
         self._deadline: asyncio.Timeout | None = None
         self._backoff_s = FIRST_BACKOFF_S
         self._n_received = self._n_lost = 0
@@ -104,15 +106,14 @@ class Link:
 
     async def stop(self) -> None:
         """Release the unit. The sink gets a last status, and nothing after it."""
-        if self.state not in _FINAL:
+        self._cancel(self._tasks)
+        try:
             self._enter(SourceState.STOPPED)
-        for task in self._tasks:
-            if not task.cancelling():
-                task.cancel()
-        if self._tasks:
-            await asyncio.wait(self._tasks)
-        self._tasks.clear()
-        self._supervisor.release(self)
+        finally:
+            if self._tasks:
+                await asyncio.wait(self._tasks)
+            self._tasks.clear()
+            self._supervisor.release(self)
 
     def status(self) -> Status:
         """The present state, as a new message."""
@@ -120,7 +121,7 @@ class Link:
         return Status(
             t=(self._n_received + self._n_lost) / rate_hz if rate_hz else 0.0,
             state=self.state,
-            advice=self._advice,
+            advice=self._advice or self._remark,
             nominal_rate_hz=rate_hz,
             measured_rate_hz=self._measured_rate_hz(),
             reconnects=self.reconnects,
@@ -151,7 +152,7 @@ class Link:
         """The watchdog's visit, several times a second."""
         if self.state is _STREAMING:
             if now - self._heard_at > STALL_S:
-                self._enter(SourceState.STALLED, f"The signal has stopped. {self.source.hint}")
+                self._enter(SourceState.STALLED, self._silence_advice())
         elif self.state not in _FINAL:
             self._check_silence(now)
             if now - self._reported_at >= REPORT_EVERY_S:
@@ -160,8 +161,13 @@ class Link:
     def claim(self, key: str) -> None:
         self._supervisor.claim(key, self)
 
-    def advise(self, advice: str | None) -> None:
-        self._enter(self.state, advice)
+    def advise(self, advice: str) -> None:
+        self._enter(SourceState.RECONNECTING if self._broken else self.state, advice)
+
+    def note(self, remark: str | None) -> None:
+        if remark != self._remark and self.state not in _FINAL:
+            self._remark = remark
+            self._report()
 
     def connected(self, layout: Layout) -> None:
         if self.layout is None:
@@ -182,7 +188,7 @@ class Link:
             self._resume(now, len(chunk))
         elif now - self._span_began_at >= RATE_SPAN_S and self._heard_at > self._span_began_at:
             self._judge_rate()
-        self._heard_at = now
+        self._heard_at, self._timestamp = now, timestamp
         self._n_received += len(chunk)
         self._sink.on_samples(chunk, timestamp)
 
@@ -196,25 +202,39 @@ class Link:
             self._sink.on_contact(quality)
 
     def marker(self, label: str, timestamp: float) -> None:
-        if self._n_received and self.state not in _FINAL:
-            self._sink.on_marker(label, timestamp)
+        if not self._n_received or self.state in _FINAL:
+            return
+        signal_time = self._timestamp + time.monotonic() - self._heard_at
+        if abs(timestamp - signal_time) > MAX_MARKER_OFFSET_S:
+            self.note(
+                "Markers are stamped by another clock than the signal, so they are placed as they "
+                "arrive. Set both senders to the same clock."
+            )
+            timestamp = signal_time
+        self._sink.on_marker(label, timestamp)
 
     async def _keep_connected(self) -> None:
         try:
             while (trouble := await self._connect_once()) is not None:
                 self._broken = self._n_received > 0
-                self._enter(SourceState.RECONNECTING if self._broken else self.state, trouble)
+                self.advise(trouble)
                 await asyncio.sleep(self._backoff_s)
-                self._backoff_s = min(2 * self._backoff_s, LAST_BACKOFF_S)
+                self._backoff_s = min(2 * self._backoff_s, self.source.max_backoff_s)
             self._enter(SourceState.ENDED)
         except BaselineError as error:
             self._enter(SourceState.FAILED, str(error))
         except Exception:
             logger.exception("A stream failed")
             self._enter(SourceState.FAILED, "An internal error; the service's log has the details.")
-        for task in self._tasks[1:]:
-            task.cancel()
+        self._cancel(self._tasks[1:])
         self._supervisor.release(self)
+
+    def _cancel(self, tasks: list[asyncio.Task[None]]) -> None:
+        # Only once: a second cancellation would cut short the release of the headset.
+        if not self._stopping:
+            self._stopping = True
+            for task in tasks:
+                task.cancel()
 
     async def _connect_once(self) -> str | None:
         """What broke the connection, or None if the signal came to its end."""
@@ -226,7 +246,7 @@ class Link:
         except SourceError as error:
             return str(error)
         except TimeoutError:
-            return f"The headset was found, but no samples come. {self.source.hint}"
+            return self._silence_advice()
         finally:
             self._connected_at = self._deadline = None
         return None
@@ -239,7 +259,10 @@ class Link:
             self._connected_at = None
             self._deadline.reschedule(0)
         elif silent_s > STALL_S and self.state is not SourceState.STALLED:
-            self.advise(f"The headset was found, but no samples come. {self.source.hint}")
+            self.advise(self._silence_advice())
+
+    def _silence_advice(self) -> str:
+        return f"No samples are coming. {self.source.hint}"
 
     def _resume(self, now: float, n_rows: int) -> None:
         if self._broken and self.layout:
@@ -270,7 +293,7 @@ class Link:
                 )
         self._earlier_span = (self._span_began_at, self._span_began_n)
         self._span_began_at, self._span_began_n = self._heard_at, self._n_received
-        self.advise(advice)
+        self._enter(_STREAMING, advice)
 
     def _enter(self, state: SourceState, advice: str | None = None) -> None:
         if self.state not in _FINAL and (state, advice) != (self.state, self._advice):

@@ -24,6 +24,9 @@ class Feed(Protocol):
     def advise(self, advice: str) -> None:
         """Say what the connection is waiting for."""
 
+    def note(self, remark: str | None) -> None:
+        """Say what is wrong though samples flow, or with None that it is over."""
+
     def connected(self, layout: Layout) -> None:
         """The unit is open, and samples are due."""
 
@@ -51,6 +54,8 @@ class Source:
     """What to check when no signal comes."""
     patience_s: float | None = None
     """Silence after which the connection is made anew; None if that cannot help."""
+    max_backoff_s = 0.5
+    """The longest wait between tries; short, so that frames resume soon after the signal."""
     live = True
     """Whether its pace is a headset's, so that another rate than the nominal is a fault."""
 

@@ -1,0 +1,159 @@
+"""Headsets that BrainFlow drives, each in a child process."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from baseline_rt.errors import InvalidInputError, SourceError
+from baseline_rt.profiles import Profile
+from baseline_rt.sources.brainflow_child import Order, Ready, Refusal, Report, Rows
+from baseline_rt.sources.brainflow_process import run_child
+from baseline_rt.sources.continuity import Continuity
+from baseline_rt.sources.layout import Layout, choose_channels
+from baseline_rt.sources.request import SourceRequest
+from baseline_rt.sources.serial_ports import Dongle, access_problem, greet
+from baseline_rt.sources.source import FatalSourceError, Feed, Source
+from baseline_rt.sources.threads import call
+
+PATIENCE_S = 3.0
+RADIO_BACKOFF_S = 2.0
+RELEASE_S, RADIO_RELEASE_S = 1.5, 4.0
+
+CANNOT_LOAD = (
+    "BrainFlow cannot run this board ({}). Its wheel holds libraries for Windows, macOS and x86-64 "
+    "Linux; a Raspberry Pi or other ARM Linux needs BrainFlow built from source."
+)
+_FATAL_CODES = {0, 14}
+_CANNOT_OPEN_PORT = 2
+_RADIO_ADDRESS = re.compile(r"([0-9a-f]{2}:){5}[0-9a-f]{2}|[0-9a-f-]{36}", re.IGNORECASE)
+_SCANNED = re.compile(r"\] address (\S+)\s+\[[^\n]*\] identifier ([^\r\n]*)")
+
+
+class BrainFlowSource(Source):
+    """One board. A driver that is not told which one takes the first that it meets."""
+
+    layout: Layout
+
+    def __init__(
+        self, request: SourceRequest, profile: Profile, granted: Sequence[str], restoring: bool
+    ) -> None:
+        self._profile = profile
+        self._connection = "none" if profile.playback_file else profile.connection
+        self._columns, names = choose_channels(request, profile.channels)
+        self.layout = Layout(
+            profile.id, names, profile.rate_hz, request.rails_uv or profile.rails_uv
+        )
+        self.hint = profile.hint
+        self._unit, self._dongle = request.address, None
+        self._has_tried = self._has_opened = False
+        if self._connection in ("serial", "dongle"):
+            port, _, self._unit = (request.address or "").partition(",")
+            self._dongle = Dongle(profile, port or None, granted)
+            try:
+                self._dongle.locate()
+            except SourceError as error:
+                if port and not restoring:
+                    raise InvalidInputError(str(error)) from None
+            self.key = self._dongle.key
+        elif self._unit:
+            self.key = _unit_key(self._unit)
+        elif self._connection != "none":
+            self.key = f"the only {profile.title}"
+        if self._connection not in ("none", "serial"):
+            self.max_backoff_s = RADIO_BACKOFF_S
+
+    @property
+    def _is_identified(self) -> bool:
+        """Whether another connection would reach the same unit. A Cyton's dongle is paired."""
+        return self._connection in ("none", "serial") or bool(self._unit)
+
+    async def run(self, feed: Feed) -> None:
+        if self._has_opened and not self._is_identified:
+            raise FatalSourceError(
+                f"The {self._profile.title} was lost, and its driver cannot tell it from another "
+                "one nearby. Open the stream again, with an `address` if it should reconnect."
+            )
+        parameters = self._parameters()
+        if self._dongle:
+            parameters["serial_port"] = await call(self._reach_dongle)
+            feed.claim(self._dongle.key)
+        with TemporaryDirectory(prefix="baseline-rt-", ignore_cleanup_errors=True) as folder:
+            scanning = self._connection == "bluetooth" and not self._unit
+            order = Order(
+                self._profile.board_id or 0,
+                parameters,
+                self._profile.commands,
+                self._columns,
+                self.layout.rate_hz,
+                RADIO_RELEASE_S if self._connection == "bluetooth" else RELEASE_S,
+                str(Path(folder, "scan.log")) if scanning else None,
+            )
+            continuity = Continuity(feed, self.layout.rate_hz, self._profile.counter)
+            await run_child(order, lambda report: self._handle(report, order, feed, continuity))
+
+    def _parameters(self) -> dict[str, str]:
+        if file := self._profile.playback_file:
+            if not file.is_file():
+                raise FatalSourceError(
+                    f"The profile {self._profile.id}'s playback_file is missing."
+                )
+            return {"file": str(file)}
+        if not self._unit or self._connection in ("none", "serial"):
+            return {}
+        by_radio = self._connection != "named" and _RADIO_ADDRESS.fullmatch(self._unit)
+        if self._connection == "dongle" and not by_radio:
+            raise FatalSourceError("Expected the address PORT or PORT,MAC, such as COM4,d2:b4:...")
+        return {"mac_address" if by_radio else "serial_number": self._unit}
+
+    def _reach_dongle(self) -> str:
+        assert self._dongle
+        path = self._dongle.locate()
+        if problem := access_problem(path):
+            raise SourceError(problem)
+        if self._has_tried and self._profile.greeting:
+            greet(path, self._profile)
+        self._has_tried = True
+        return path
+
+    def _handle(self, report: Report, order: Order, feed: Feed, continuity: Continuity) -> None:
+        if isinstance(report, Rows):
+            table = np.frombuffer(report.data).reshape(-1, 2 + len(self._columns))
+            continuity.add(table[:, 2:].copy(), table[:, 0], table[:, 1].astype(np.int64))
+        elif isinstance(report, Ready):
+            if order.scan_log:
+                log = Path(order.scan_log).read_text(errors="replace")
+                if unit := scanned_unit(log, self._profile):
+                    self._unit, name = unit
+                    feed.claim(_unit_key(self._unit))
+                    feed.claim(_unit_key(name))
+            self._has_opened = True
+            self.patience_s = PATIENCE_S if self._is_identified else None
+            feed.connected(self.layout)
+        else:
+            raise self._explain(report)
+
+    def _explain(self, refusal: Refusal) -> SourceError:
+        if refusal.code in _FATAL_CODES:
+            return FatalSourceError(CANNOT_LOAD.format(refusal.text))
+        advice = self.hint
+        if refusal.code == _CANNOT_OPEN_PORT and self._dongle:
+            advice = "Close other programs that use its serial port."
+        elif refusal.code == _CANNOT_OPEN_PORT:
+            advice = f"Switch this computer's Bluetooth on. {advice}"
+        return SourceError(f"The {self._profile.title} did not connect ({refusal.text}). {advice}")
+
+
+def scanned_unit(log: str, profile: Profile) -> tuple[str, str] | None:
+    """The address and name of the headset that a driver's scan met, as its log tells."""
+    met = {unit for unit in _SCANNED.findall(log) if unit[1].startswith(profile.name_prefixes)}
+    if len(met) > 1:
+        names = ", ".join(sorted(name for _, name in met))
+        raise FatalSourceError(f"Several headsets are in reach. Give one as `address`: {names}.")
+    return met.pop() if met else None
+
+
+def _unit_key(address: str) -> str:
+    return f"the headset {address.casefold()!r}"

@@ -1,0 +1,135 @@
+"""The process that holds one BrainFlow board, so that a native crash costs only a reconnect.
+
+It reads one `Order` from its input and writes `Report`s, a JSON line each. When its input closes,
+because the service stopped it or died, it releases the board and exits.
+"""
+
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from importlib.resources import files
+from types import ModuleType
+from typing import Any
+
+import msgspec
+
+POLL_S = 0.02
+BUFFER_S = 60
+PLAYBACK_BOARD = -3
+
+
+class Order(msgspec.Struct):
+    """Which board to open, and which of its EEG channels to send."""
+
+    board_id: int
+    parameters: dict[str, str]
+    commands: tuple[str, ...]
+    columns: list[int]
+    rate_hz: float
+    release_s: float
+    scan_log: str | None = None
+
+
+class Ready(msgspec.Struct, tag=True):
+    """The board is streaming."""
+
+
+class Rows(msgspec.Struct, tag=True):
+    """Float64 rows of a Unix stamp, the packet counter and the channels."""
+
+    data: bytes
+
+
+class Refusal(msgspec.Struct, tag=True):
+    """Why the board cannot be opened: BrainFlow's exit code, or 0 if BrainFlow cannot load."""
+
+    code: int
+    text: str
+
+
+Report = Ready | Rows | Refusal
+
+
+def load_board_shim() -> ModuleType:
+    """BrainFlow's board module with its native library loaded, and its log off."""
+    from brainflow import board_shim
+
+    # On Python 3.11 its own lookup fails, and falls back on pkg_resources, which is gone.
+    board_shim.files = lambda _: files("brainflow")
+    board_shim.BoardShim.disable_board_logger()
+    module: ModuleType = board_shim
+    return module
+
+
+def _open_board(shim: ModuleType, order: Order) -> Any:
+    parameters = shim.BrainFlowInputParams()
+    vars(parameters).update(order.parameters, master_board=order.board_id)
+    board = shim.BoardShim(PLAYBACK_BOARD if parameters.file else order.board_id, parameters)
+    if order.scan_log:
+        board.set_log_file(order.scan_log)
+        board.enable_dev_board_logger()
+    board.prepare_session()
+    board.disable_board_logger()
+    return board
+
+
+def _stream(
+    board: Any, order: Order, send: Callable[[Report], None], stop: threading.Event
+) -> None:
+    layout = board.get_board_descr(order.board_id)
+    eeg_rows = layout["eeg_channels"]
+    if max(order.columns) >= len(eeg_rows):
+        return send(Refusal(0, f"board {order.board_id} has only {len(eeg_rows)} EEG channels"))
+    rows = [layout["timestamp_channel"], layout["package_num_channel"]]
+    rows += [eeg_rows[column] for column in order.columns]
+    for command in order.commands:
+        board.config_board(command)
+    board.start_stream(round(BUFFER_S * order.rate_hz))
+    send(Ready())
+    while not stop.wait(POLL_S):
+        if board.get_board_data_count():
+            send(Rows(board.get_board_data()[rows].T.tobytes()))
+    return None
+
+
+def main() -> None:
+    """Serve one order."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the service, which stops us.
+    output = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # Native code prints.
+    order = msgspec.json.decode(sys.stdin.buffer.readline(), type=Order)
+    opened, stop = threading.Event(), threading.Event()
+
+    def send(report: Report) -> None:
+        output.write(msgspec.json.encode(report) + b"\n")
+        output.flush()
+
+    def exit_with_parent() -> None:
+        sys.stdin.buffer.read()
+        stop.set()
+        if opened.is_set():
+            threading.Event().wait(order.release_s)
+        os._exit(0)
+
+    try:
+        shim = load_board_shim()
+    except (ImportError, OSError) as error:
+        return send(Refusal(0, str(error)))
+    # Only now: on Windows, a thread that reads the input can hang the loading of a library.
+    threading.Thread(target=exit_with_parent, daemon=True).start()
+    try:
+        board = _open_board(shim, order)
+        opened.set()
+        try:
+            _stream(board, order, send, stop)
+        finally:
+            board.release_session()
+    except shim.BrainFlowError as error:
+        send(Refusal(error.exit_code, str(error)))
+    os._exit(0)  # Drivers' destructors are known to hang and abort.
+
+
+if __name__ == "__main__":
+    main()

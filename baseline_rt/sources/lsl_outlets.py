@@ -1,0 +1,164 @@
+"""Finding LSL outlets, and choosing one without ever guessing."""
+
+import re
+import time
+from collections.abc import Callable, Generator, Iterable, Sequence
+from dataclasses import dataclass, field
+from types import ModuleType
+from typing import Any, Self
+
+from baseline_rt.sources.source import FatalSourceError
+
+SEARCH_S = 1.0
+"""A shorter search misses outlets."""
+POLL_S = 0.1
+MAX_LISTED = 12
+
+_BLUEMUSE_NAME = re.compile(r"(.+) \((.+)\) \w+")
+
+
+def load_pylsl() -> ModuleType:
+    """The library, loaded only now, so that its absence stops no other source."""
+    try:
+        import pylsl
+    except (ImportError, RuntimeError, OSError):
+        raise FatalSourceError(
+            "LSL's native library, liblsl, could not be loaded. Install it (`conda install -c "
+            "conda-forge liblsl`, or the copy in mne-lsl) and set PYLSL_LIB to its path."
+        ) from None
+    module: ModuleType = pylsl
+    return module
+
+
+@dataclass(frozen=True)
+class Outlet:
+    """What a search tells about an outlet. `uid` changes whenever its sender restarts."""
+
+    name: str
+    kind: str
+    source_id: str
+    host: str
+    uid: str
+    n_channels: int
+    rate_hz: float
+    is_text: bool = False
+    created_at: float = 0.0
+    info: Any = field(default=None, compare=False, repr=False)
+
+    @classmethod
+    def of(cls, info: Any) -> Self:
+        """From pylsl's `StreamInfo`."""
+        return cls(
+            info.name(),
+            info.type(),
+            info.source_id(),
+            info.hostname(),
+            info.uid(),
+            info.channel_count(),
+            info.nominal_srate(),
+            info.channel_format() == load_pylsl().cf_string,
+            info.created_at(),
+            info,
+        )
+
+    @property
+    def unit(self) -> tuple[str, str, str, str]:
+        """What stays the same when its sender restarts."""
+        return self.name, self.kind, self.source_id, self.host
+
+    @property
+    def is_eeg(self) -> bool:
+        """Whether it says that it is EEG."""
+        says_so = self.kind.casefold() == "eeg" or self.name == "EmotivDataStream-EEG"
+        return says_so and not self.is_text
+
+    def answers_to(self, address: str) -> bool:
+        """Whether a user could mean this outlet. Only whole names count, never parts of them."""
+        names = [*self._addresses(), self.source_id.removeprefix("Muse")]
+        if bluemuse := _BLUEMUSE_NAME.fullmatch(self.name):
+            names += bluemuse.groups()
+        return address.casefold() in map(str.casefold, names)
+
+    def address_among(self, outlets: Sequence["Outlet"]) -> str:
+        """The plainest address that means this outlet and none of the others."""
+        others = [outlet for outlet in outlets if outlet != self]
+        for address in self._addresses():
+            if address and not any(other.answers_to(address) for other in others):
+                return address
+        return self.uid
+
+    def _addresses(self) -> list[str]:
+        return [self.name, self.source_id, f"{self.name}@{self.host}", self.uid]
+
+
+def visible_outlets() -> list[Outlet]:
+    """One bounded search."""
+    return [Outlet.of(info) for info in load_pylsl().resolve_streams(SEARCH_S)]
+
+
+class Seeker:
+    """Finds the one outlet that suits, and after that only the same unit."""
+
+    def __init__(self, address: str | None, suits: Callable[[Outlet], bool], wanted: str) -> None:
+        self._found: Outlet | None = None
+        self.alive_until = 0.0
+        """When the found outlet last spoke, on its own host's LSL clock."""
+        self._address, self._suits, self._wanted = address, suits, wanted
+        self._twins: set[str] = set()
+
+    def search(self) -> Generator[str | None, None, Outlet]:
+        """Block until the outlet is there, yielding advice meanwhile."""
+        resolver = load_pylsl().ContinuousResolver(forget_after=2 * SEARCH_S)
+        began_at = missed_at = time.monotonic()
+        while True:
+            time.sleep(POLL_S)
+            outlets = [Outlet.of(info) for info in resolver.results()]
+            now = time.monotonic()
+            if not self._candidates(outlets):
+                missed_at = now
+                yield self._advice(outlets) if now - began_at > SEARCH_S else None
+            elif now - missed_at >= SEARCH_S:  # A rival has had the time to answer.
+                return self.choose(outlets)
+            else:
+                yield None
+
+    def choose(self, outlets: Sequence[Outlet]) -> Outlet:
+        """Settle on the one candidate among these outlets."""
+        candidates = self._candidates(outlets)
+        if len(candidates) > 1:
+            raise FatalSourceError(
+                f"{len(candidates)} LSL outlets could be meant. Name one of them: "
+                + _listed(repr(outlet.address_among(candidates)) for outlet in candidates)
+            )
+        self._found = chosen = candidates[0]
+        self._twins |= {each.uid for each in outlets if each.unit == chosen.unit} - {chosen.uid}
+        return chosen
+
+    def _candidates(self, outlets: Sequence[Outlet]) -> list[Outlet]:
+        if (found := self._found) is not None:
+            # One that ran beside ours is another headset, though it bears the same names.
+            return [each for each in outlets if each.uid == found.uid] or [
+                each
+                for each in outlets
+                if each.unit == found.unit
+                and each.uid not in self._twins
+                and not found.created_at < each.created_at < self.alive_until
+            ]
+        if self._address is not None:
+            outlets = [each for each in outlets if each.answers_to(self._address)]
+        return [each for each in outlets if self._suits(each)]
+
+    def _advice(self, outlets: Sequence[Outlet]) -> str:
+        if self._found is not None:
+            return f"The LSL outlet {self._found.name!r} is gone. Start its sender again."
+        named = f" named {self._address!r}" if self._address else ""
+        seen = _listed(f"{outlet.name!r} ({outlet.kind})" for outlet in outlets)
+        return (
+            f"Still searching for an LSL outlet of {self._wanted}{named}. Start its sender, and "
+            f"let it through the firewall. Outlets seen: {seen}"
+        )
+
+
+def _listed(items: Iterable[str]) -> str:
+    names = sorted(items)
+    return ", ".join(names[:MAX_LISTED] or ["none"]) + ("..." if len(names) > MAX_LISTED else ".")

@@ -1,0 +1,1 @@
+"""Stand-ins for headsets and their programs, written from their published protocols."""

@@ -1,0 +1,104 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from baseline_rt.profiles import find_profile
+from baseline_rt.sources.continuity import Continuity
+from tests.sources.bench import Tap
+
+EPOCH = 1.8e9
+
+
+def run(stamps, rate_hz, chunk_rows=12, counts=None, device=None):
+    tap = Tap()
+    continuity = Continuity(tap, rate_hz, device and find_profile(device).counter)
+    rows = np.arange(len(stamps), dtype=float)[:, None]
+    for start in range(0, len(rows), chunk_rows):
+        part = slice(start, start + chunk_rows)
+        continuity.add(rows[part], EPOCH + stamps[part], None if counts is None else counts[part])
+    return tap
+
+
+def numbers_without(n_rows, first, n_lost):
+    return np.delete(np.arange(n_rows + n_lost), np.s_[first : first + n_lost])
+
+
+@given(st.integers(1, 1024), st.integers(100, 2000), st.integers(12, 3000))
+def test_a_loss_is_found_in_its_place_whatever_the_chunks(chunk_rows, first, n_lost):
+    numbers = numbers_without(3000, first, n_lost)
+    tap = run(numbers / 256, 256, chunk_rows)
+    assert tap.gaps == [(first, n_lost)]
+    assert np.array_equal(tap.rows[:, 0], np.arange(3000))
+    assert tap.stamps[-1] == pytest.approx(EPOCH + numbers[-1] / 256, abs=1e-3)
+
+
+def test_steady_rows_are_never_held():
+    assert [len(chunk) for chunk in run(np.arange(600) / 256, 256).chunks] == [12] * 50
+
+
+@pytest.mark.parametrize("chunk_rows", [1, 5, 125])
+def test_half_second_bursts_are_no_loss(chunk_rows):
+    tap = run((np.arange(7500) // 125 + 1) * 0.5, 250, chunk_rows)
+    assert (tap.gaps, tap.n_rows) == ([], 7500)
+
+
+def test_jitter_at_the_edges_of_chunks_is_no_loss():
+    lateness = np.random.default_rng(0).exponential(0.02, 3000).repeat(10)
+    assert run(np.arange(30_000) / 250 + lateness, 250, 10).gaps == []
+
+
+def test_a_backlog_that_catches_up_is_no_loss():
+    stamps = np.arange(3000) / 256
+    stamps[1000:1768] = stamps[1767]
+    tap = run(stamps, 256)
+    assert (tap.gaps, tap.n_rows) == ([], 3000)
+
+
+@pytest.mark.parametrize("true_rate_hz", [245, 255.7, 257])
+def test_time_follows_a_headset_whose_rate_is_not_the_nominal(true_rate_hz):
+    stamps = np.arange(36_000) / true_rate_hz
+    tap = run(stamps, 256)
+    assert tap.gaps == []
+    assert tap.stamps[-1] == pytest.approx(EPOCH + stamps[-1], abs=0.004)
+
+
+@pytest.mark.parametrize("step_s", [-3600, 3600])
+def test_a_clock_that_is_set_loses_no_hour(step_s):
+    stamps = np.arange(3000) / 256 + step_s * (np.arange(3000) >= 1200)
+    tap = run(stamps, 256)
+    assert sum(n_lost for _, n_lost in tap.gaps) < 256
+    assert tap.n_rows == 3000
+    assert tap.stamps[-1] == pytest.approx(EPOCH + stamps[-1], abs=0.01)
+
+
+@pytest.mark.parametrize("n_lost", [1, 100, 256, 300, 1000])
+def test_a_cytons_counter_tells_the_loss_and_the_clock_its_whole_turns(n_lost):
+    numbers = numbers_without(2000, 700, n_lost)
+    stamps = (numbers // 5 + 1) * 0.02
+    assert run(stamps, 250, 5, numbers % 256, "cyton").gaps == [(700, n_lost)]
+
+
+def test_a_daisys_half_stale_sample_is_dropped():
+    counts = np.arange(500) * 2 % 256
+    counts[200] = counts[199]
+    tap = run(np.arange(500) / 125, 125, 5, counts, "cyton-daisy")
+    assert tap.gaps == [(200, 1)]
+    assert 200 not in tap.rows
+
+
+def test_a_muses_counter_finds_the_dropout_that_its_stamps_smear():
+    numbers = numbers_without(2400, 1200, 240)
+    stamps = numbers / 256
+    stamps[1200:1212] = np.linspace(stamps[1199], stamps[1211], 13)[1:]
+    assert run(stamps, 256, 12, numbers // 12, "muse-2").gaps == [(1200, 240)]
+
+
+def test_a_counter_that_restarts_claims_no_more_than_a_packet():
+    counts = np.arange(2400) // 12 % 100
+    assert run(np.arange(2400) / 256, 256, 12, counts, "muse-2").gaps == [(1200, 12)]
+
+
+def test_a_ganglions_lone_zero_is_no_loss():
+    counts = np.tile([0, *np.arange(101, 201).repeat(2)], 10)
+    assert run(np.arange(len(counts)) / 200, 200, 4, counts, "ganglion").gaps == []
