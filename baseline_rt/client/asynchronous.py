@@ -1,0 +1,211 @@
+"""The client for asyncio. The blocking one runs this same code."""
+
+import os
+from collections.abc import AsyncGenerator, Iterable
+from contextlib import AsyncExitStack, aclosing
+from typing import TYPE_CHECKING, Any, Self
+from urllib.parse import quote
+
+from baseline_rt.client.subscription import follow, receive
+from baseline_rt.client.transport import Transport, UnreachableError
+from baseline_rt.errors import InvalidInputError, ServiceError
+from baseline_rt.messages import (
+    Calibration,
+    CalibrationState,
+    Drift,
+    Frame,
+    Marker,
+    Message,
+    SourceState,
+    Status,
+)
+from baseline_rt.service.schemas import ServiceStatus, StreamInfo
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+    from baseline_rt.client.sender import Sender
+
+DEFAULT_URL = "http://127.0.0.1:8256"
+DEFAULT_STREAM = "default"
+
+
+class AsyncClient:
+    """A running service, at `url` or `BASELINE_RT_URL`, with `token` or `BASELINE_RT_TOKEN`."""
+
+    def __init__(self, url: str | None = None, token: str | None = None) -> None:
+        self._transport = Transport(
+            url or os.environ.get("BASELINE_RT_URL") or DEFAULT_URL,
+            token or os.environ.get("BASELINE_RT_TOKEN"),
+        )
+        self._senders: dict[str, Sender] = {}
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        """Wait until the pushed samples have been processed, then disconnect. Streams go on."""
+        async with AsyncExitStack() as cleanup:
+            cleanup.push_async_callback(self._transport.close)
+            for stream in self._senders:
+                cleanup.push_async_callback(self._finish_sending, stream)
+
+    async def request(self, method: str, path: str, body: object = None) -> Any:
+        """Any JSON route under /v1, such as `request("GET", "/people")`."""
+        return await self._transport.call(method, path, object, body)
+
+    async def status(self) -> ServiceStatus:
+        """The service's health, and every stream's state."""
+        return await self._transport.call("GET", "/status", ServiceStatus)
+
+    async def open_stream(
+        self, /, device: str, *, stream: str | None = None, **fields: Any
+    ) -> StreamInfo:
+        """Open a stream. With an id in `stream`, the call can safely be repeated."""
+        method, path = ("POST", "/streams") if stream is None else ("PUT", _path(stream))
+        return await self._transport.call(method, path, StreamInfo, {"device": device, **fields})
+
+    async def stream_info(self, stream: str = DEFAULT_STREAM) -> StreamInfo:
+        """One stream's state."""
+        return await self._transport.call("GET", _path(stream), StreamInfo)
+
+    async def change_stream(self, /, stream: str = DEFAULT_STREAM, **changes: Any) -> StreamInfo:
+        """Change a stream's `person`, `baseline`, `condition`, `alignment` or `frozen`."""
+        return await self._transport.call("PATCH", _path(stream), StreamInfo, changes)
+
+    async def close_stream(self, stream: str = DEFAULT_STREAM) -> None:
+        """Stop a stream, once the samples that this client pushed to it have been processed."""
+        await self._finish_sending(stream)
+        await self.request("DELETE", _path(stream))
+
+    async def messages(
+        self, stream: str | None = DEFAULT_STREAM, *, types: Iterable[str] | None = None
+    ) -> AsyncGenerator[Message, None]:
+        """A stream's messages until it is over, or with `stream=None` those of all streams.
+
+        If the connection breaks, a status of `reconnecting` comes before each new attempt.
+        """
+        async with aclosing(follow(self._transport, _socket_path(stream, types), stream)) as source:
+            async for message in source:
+                yield message
+                if stream is not None and _is_last(message):
+                    return
+
+    async def frames(self, stream: str | None = DEFAULT_STREAM) -> AsyncGenerator[Frame, None]:
+        """The frames alone."""
+        async with aclosing(self.messages(stream, types=[Frame.type])) as messages:
+            async for message in messages:
+                if isinstance(message, Frame):
+                    yield message
+
+    async def alerts(self, stream: str | None = DEFAULT_STREAM) -> AsyncGenerator[Drift, None]:
+        """The drift alerts alone, beginning with those that already stand."""
+        async with aclosing(self.messages(stream, types=[Drift.type])) as messages:
+            async for message in messages:
+                if isinstance(message, Drift):
+                    yield message
+
+    async def calibration_progress(
+        self,
+        stream: str = DEFAULT_STREAM,
+        *,
+        seconds: float | None = None,
+        protocol: str | None = None,
+    ) -> AsyncGenerator[Calibration | Status, None]:
+        """Start a calibration; yield its progress and the source's state, and last its outcome.
+
+        Leaving the loop does not stop it: `cancel_calibration` does.
+        """
+        path = _socket_path(stream, [Calibration.type])
+        started = False
+        async with aclosing(receive(self._transport, path)) as messages:
+            async for message in messages:
+                # The first status ends the greeting, so what follows is about this calibration.
+                if isinstance(message, Status) and not started:
+                    body = {"seconds": seconds, "protocol": protocol}
+                    route = f"{_path(stream)}/calibration"
+                    yield await self._transport.call("POST", route, Calibration, body)
+                    started = True
+                if started and isinstance(message, Calibration | Status):
+                    yield message
+                    if _is_outcome(message):
+                        return
+                if _is_last(message):
+                    break
+        raise ServiceError("The stream ended before the calibration did.")
+
+    async def calibrate(
+        self,
+        stream: str = DEFAULT_STREAM,
+        *,
+        seconds: float | None = None,
+        protocol: str | None = None,
+    ) -> Calibration:
+        """Calibrate, and return the outcome: done, failed or cancelled."""
+        progress = self.calibration_progress(stream, seconds=seconds, protocol=protocol)
+        return [message async for message in progress if isinstance(message, Calibration)][-1]
+
+    async def cancel_calibration(self, stream: str = DEFAULT_STREAM) -> Calibration:
+        """Stop calibrating. The earlier baseline stays in force."""
+        return await self._transport.call("DELETE", f"{_path(stream)}/calibration", Calibration)
+
+    async def mark(
+        self, label: str, *, stream: str = DEFAULT_STREAM, timestamp: float | None = None
+    ) -> Marker:
+        """Put an event on the signal's clock, now or at a Unix time."""
+        body = {"label": label, "timestamp": timestamp}
+        return await self._transport.call("POST", f"{_path(stream)}/markers", Marker, body)
+
+    async def set_fault(
+        self, /, fault: str, *, stream: str = DEFAULT_STREAM, **fields: Any
+    ) -> StreamInfo:
+        """Switch a simulator's fault; the fields are `on`, `channels`, `size` and `seconds`."""
+        body = {"fault": fault, **fields}
+        return await self._transport.call("POST", f"{_path(stream)}/faults", StreamInfo, body)
+
+    async def push(self, samples: "ArrayLike", *, stream: str = DEFAULT_STREAM) -> None:
+        """Send `(n, channels)` µV to a stream of the device `push`. A row of NaN is a lost one."""
+        if stream not in self._senders:
+            from baseline_rt.client.sender import Sender  # only pushing needs NumPy
+
+            channels = (await self.stream_info(stream)).channels or []
+            socket = await self._transport.open_socket(f"{_path(stream)}/samples")
+            self._senders[stream] = Sender(socket, len(channels))
+        try:
+            await self._senders[stream].send(samples)
+        except UnreachableError:
+            self._senders.pop(stream, None)
+            raise
+
+    async def _finish_sending(self, stream: str) -> None:
+        if sender := self._senders.pop(stream, None):
+            await sender.finish()
+
+
+def _path(stream: str) -> str:
+    if not stream.strip("."):
+        raise InvalidInputError(f"Expected a stream's id, such as 'default', but got {stream!r}.")
+    return f"/streams/{quote(stream, safe='')}"
+
+
+def _socket_path(stream: str | None, types: Iterable[str] | None) -> str:
+    path = "/ws" if stream is None else f"{_path(stream)}/ws"
+    if types is None:
+        return path
+    return f"{path}?types={quote(types if isinstance(types, str) else ','.join(types))}"
+
+
+def _is_outcome(message: Message) -> bool:
+    return isinstance(message, Calibration) and message.state in (
+        CalibrationState.DONE,
+        CalibrationState.FAILED,
+        CalibrationState.CANCELLED,
+    )
+
+
+def _is_last(message: Message) -> bool:
+    """Not `stopped`, which a restart also sends: there, the way that the socket closes decides."""
+    return isinstance(message, Status) and message.state in (SourceState.ENDED, SourceState.FAILED)

@@ -1,0 +1,117 @@
+"""Requests and sockets to one service, with every failure turned into a `ServiceError`."""
+
+from http import HTTPStatus
+from typing import Any, TypeVar
+
+import httpx
+import msgspec
+from websockets.asyncio.client import ClientConnection, connect
+from websockets.exceptions import InvalidHandshake, InvalidStatus
+
+from baseline_rt.errors import InvalidInputError, ServiceError
+from baseline_rt.service.schemas import ErrorReply
+
+_Reply = TypeVar("_Reply")
+_TIMEOUT = httpx.Timeout(60, connect=5)
+_PROXY_FAILURES = (
+    HTTPStatus.BAD_GATEWAY,
+    HTTPStatus.SERVICE_UNAVAILABLE,
+    HTTPStatus.GATEWAY_TIMEOUT,
+)
+
+
+class UnreachableError(ServiceError):
+    """The service did not answer, or the connection to it broke."""
+
+
+class RefusedError(ServiceError):
+    """The service said no. `code` is its word for why, such as `not_found` or `conflict`."""
+
+    def __init__(self, detail: str, code: str) -> None:
+        super().__init__(detail)
+        self.code = code
+
+
+class Transport:
+    """Speaks to the service directly, so that no proxy from the environment sees the signal."""
+
+    def __init__(self, url: str, token: str | None) -> None:
+        if token and not (token.isascii() and token.isprintable() and " " not in token):
+            raise InvalidInputError("A token is printable ASCII, with no spaces.")
+        self._origin = _parse(url)
+        self._headers = {"Authorization": f"Bearer {token}"} if token else {}
+        self._http = httpx.AsyncClient(headers=self._headers, timeout=_TIMEOUT, trust_env=False)
+
+    async def call(
+        self, method: str, path: str, reply: type[_Reply], body: object = None
+    ) -> _Reply:
+        """Send JSON to a path under /v1, and decode the answer as `reply`."""
+        content = None if body is None else msgspec.json.encode(body, enc_hook=_as_builtin)
+        try:
+            response = await self._http.request(method, f"{self._origin}/v1{path}", content=content)
+        except httpx.HTTPError as error:
+            raise self._unreachable(error) from None
+        if not response.is_success:
+            raise self._refusal(response.status_code, response.content)
+        try:
+            return msgspec.json.decode(response.content or b"null", type=reply)
+        except msgspec.DecodeError as error:
+            raise ServiceError(f"{self._origin} did not answer as baseline-rt: {error}.") from None
+
+    async def open_socket(self, path: str) -> ClientConnection:
+        """A WebSocket at a path under /v1."""
+        try:
+            return await connect(
+                f"ws{self._origin.removeprefix('http')}/v1{path}",
+                additional_headers=self._headers,
+                proxy=None,
+                compression=None,
+                max_size=None,
+                ping_interval=None,  # a pong queued behind unread messages would look like a loss
+                close_timeout=1,
+            ).__aenter__()
+        except InvalidStatus as error:
+            raise self._refusal(error.response.status_code, error.response.body) from None
+        except (OSError, InvalidHandshake) as error:
+            raise self._unreachable(error) from None
+
+    async def close(self) -> None:
+        await self._http.aclose()
+
+    def _unreachable(self, cause: object) -> UnreachableError:
+        return UnreachableError(
+            f"No service answers at {self._origin} ({str(cause) or 'timed out'}). "
+            "Start one with `baseline-rt demo` or `baseline-rt serve`."
+        )
+
+    def _refusal(self, status: int, body: bytes | bytearray) -> ServiceError:
+        try:
+            reply = msgspec.json.decode(body, type=ErrorReply)
+        except msgspec.DecodeError:
+            if status in _PROXY_FAILURES:
+                return self._unreachable(f"HTTP {status}")
+            return ServiceError(f"{self._origin} did not answer as baseline-rt: HTTP {status}.")
+        if status == HTTPStatus.UNAUTHORIZED:
+            reply.detail = "The service's token is missing or wrong. Set BASELINE_RT_TOKEN to it."
+        return RefusedError(reply.detail, reply.code)
+
+
+def _parse(url: str) -> str:
+    """The address without credentials, query or fragment, any of which may hold a secret."""
+    advice = "Expected the service's address, such as http://127.0.0.1:8256."
+    try:
+        parsed = httpx.URL(url if "://" in url else f"http://{url}")
+    except httpx.InvalidURL as error:
+        raise InvalidInputError(f"{error}. {advice}") from None
+    if parsed.scheme not in ("http", "https") or not parsed.host or (parsed.port or 0) > 65_535:
+        raise InvalidInputError(advice)
+    path = parsed.path.rstrip("/").removesuffix("/v1")
+    return f"{parsed.scheme}://{parsed.netloc.decode()}{path}"
+
+
+def _as_builtin(value: Any) -> object:
+    """NumPy's numbers and arrays, and `Settings`."""
+    for method in ("tolist", "model_dump"):
+        if hasattr(value, method):
+            return getattr(value, method)()
+    raise InvalidInputError(f"A {type(value).__name__} cannot be sent as JSON.")
