@@ -31,35 +31,42 @@ class Recipe:
 
     description: str
     settings: Settings
-    classifier: Classifier
+    classifier: Classifier = "logistic"
     regularisation: float = 1.0
     """The weight of logistic regression's penalty."""
     linear_power: bool = False
     """Use µV² instead of dB, and add each channel's variance."""
+    bipolar: bool = False
+    """Add the power of each channel less the next one, which `riemann` has in any case."""
+    fade: float = 0.0
+    """A trial's start weighs `1 + fade` and its end `1 - fade`, as the response to a cue wanes."""
 
 
-def bands_between(*edges_hz: float) -> dict[str, tuple[float, float]]:
-    """Adjacent bands, named by their edges."""
+def _bands_between(*edges_hz: float) -> dict[str, tuple[float, float]]:
     return {f"{low:g}-{high:g}": (low, high) for low, high in pairwise(edges_hz)}
 
 
+def _filter_bank(*edges_hz: float) -> Settings:
+    return Settings(bands=_bands_between(*edges_hz), segment_s=0.75, adaptation_s=300, shrinkage=1)
+
+
+# The first two were chosen by leaving one session out within sessions 1-3 of BNCI2014_004.
 RECIPES = {
-    # Chosen by leaving one session out within sessions 1-3 of BNCI2014_004.
     "filter-bank": Recipe(
         "log power in seven bands of 8-30 Hz",
-        Settings(
-            bands=bands_between(8, 10, 12, 14, 18, 22, 26, 30),
-            segment_s=0.75,
-            adaptation_s=300,
-            shrinkage=1,
-        ),
-        classifier="logistic",
+        _filter_bank(8, 10, 12, 14, 18, 22, 26, 30),
         regularisation=30,
+    ),
+    "bipolar": Recipe(
+        "log power in four bands of 8-30 Hz, at each channel and between neighbours",
+        _filter_bank(8, 12, 16, 22, 30),
+        regularisation=30,
+        bipolar=True,
+        fade=0.5,
     ),
     "baseline-study": Recipe(
         "linear theta, alpha and beta power and variance",
-        Settings(bands=bands_between(4, 8, 13, 30), segment_s=2),
-        classifier="logistic",
+        Settings(bands=_bands_between(4, 8, 13, 30), segment_s=2),
         linear_power=True,
     ),
 }
@@ -83,7 +90,13 @@ class Trials:
 def measure_trials(session: Session, recipe: Recipe) -> Trials:
     """The engine's Welch estimate of each trial."""
     epochs = session.stacked(recipe.settings.segment_s)
+    epochs -= epochs.mean(axis=2, keepdims=True)
+    epochs *= np.sqrt(np.linspace(1 + recipe.fade, 1 - recipe.fade, epochs.shape[2]))
     features, covariances = epoch_spectra(epochs, session.rate_hz, recipe.settings)
+    if recipe.bipolar and len(session.channels) > 2:
+        differences = epochs - np.roll(epochs, -1, axis=1)
+        bipolar_db, _ = epoch_spectra(differences, session.rate_hz, recipe.settings)
+        features = np.hstack([features, bipolar_db])
     if recipe.linear_power:
         features = np.hstack([10 ** (features / 10), epochs.var(axis=2)])
     return Trials(features, covariances, session.labels, epochs.shape[2] / session.rate_hz)

@@ -155,9 +155,10 @@ def _compare(everyone: list[Windows], channels: list[str], seed: int) -> Montage
     groups = np.array_split(np.arange(len(everyone)), min(len(everyone), MAX_PEOPLE_FOLDS))
     for group in progress(groups, f"Leaving people out at {len(channels)} channels"):
         for method, by_person in examples.items():
-            model = _train([e for index, e in enumerate(by_person) if index not in group], seed)
+            others = [each for index, each in enumerate(by_person) if index not in group]
+            model, limit = _train(others, seed)
             for rows, is_task in (by_person[index] for index in group):
-                scores[method].append(_score(model.decision_function(rows), 0, is_task))
+                scores[method].append(_score(model.decision_function(rows), limit, is_task))
                 if method == "population":
                     importance.append(_auc_lost_by_shuffling(model, rows, is_task, rng))
     return MontageResult(
@@ -199,12 +200,13 @@ def _centred(windows: Windows, hold_out: bool) -> _Examples:
     return _Examples(rows, windows.is_task)
 
 
-def _train(people: list[_Examples], seed: int) -> Any:
+def _train(people: list[_Examples], seed: int) -> tuple[Any, float]:
+    """A classifier, and the log odds of a task, at which its two kinds of error weigh the same."""
     rows, is_task = (np.concatenate(arrays) for arrays in zip(*people, strict=True))
     model = HistGradientBoostingClassifier(
-        max_depth=3, max_bins=32, class_weight="balanced", early_stopping=False, random_state=seed
+        max_depth=3, max_bins=32, early_stopping=False, random_state=seed
     )
-    return model.fit(rows, is_task)
+    return model.fit(rows, is_task), float(np.log(is_task.sum() / (~is_task).sum()))
 
 
 def _score(values: Floats, limit: float, is_task: Bools) -> Scores:

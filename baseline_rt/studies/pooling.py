@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,8 +14,9 @@ from baseline_rt.studies.screening import screen
 # The nearest source survives screening however far it is, so it must also pass this: no channel's
 # band powers differ from today's by more than a doubling, as their RMS.
 LIMIT_DB = 3.0
-# More minutes of other days would leave today's signal no say.
 MAX_POOLED = 3
+# Counted window for window, other days outweigh today's 20 s and make the baseline worse.
+HISTORY_SHARE = 0.2
 
 _SCREENED_HZ = (8.0, 30.0)
 _CLEAN_WEIGHT = 0.5
@@ -69,8 +71,21 @@ def pool_kept(
     today: Baseline, earlier: Sequence[Baseline], verdicts: Sequence[Verdict]
 ) -> Baseline | None:
     """Today's baseline pooled with those that were kept, if any was."""
-    kept = {verdict.baseline_id for verdict in verdicts if verdict.kept}
-    return today.pooled_with([each for each in earlier if each.id in kept]) if kept else None
+    names = {verdict.baseline_id for verdict in verdicts if verdict.kept}
+    kept = [baseline for baseline in earlier if baseline.id in names]
+    return pool(today, kept) if kept else None
+
+
+def pool(today: Baseline, earlier: Sequence[Baseline]) -> Baseline:
+    """A baseline of all their windows, in which the earlier ones weigh `HISTORY_SHARE` at most."""
+    own = float(today.windows.weights.sum())
+    theirs = sum(float(baseline.windows.weights.sum()) for baseline in earlier)
+    scale = min(HISTORY_SHARE / (1 - HISTORY_SHARE) * own / max(theirs, 1.0), 1.0)
+    lighter = [
+        replace(each, windows=each.windows._replace(weights=scale * each.windows.weights))
+        for each in earlier
+    ]
+    return today.pooled_with(lighter)
 
 
 def _fingerprint(baseline: Baseline) -> bytes:

@@ -21,7 +21,7 @@ from baseline_rt.errors import InvalidInputError
 from baseline_rt.recordings.reading import read_recording
 from baseline_rt.studies.datasets import all_session_files
 from baseline_rt.studies.plots import draw_people
-from baseline_rt.studies.pooling import comparable, judge_history, pool_kept
+from baseline_rt.studies.pooling import comparable, judge_history, pool, pool_kept
 from baseline_rt.studies.progress import progress
 from baseline_rt.studies.report import Note, Part, Plot, Report, Table
 from baseline_rt.studies.statistics import compare, estimate
@@ -125,7 +125,7 @@ def _study_case(recording: Recording, fresh: Baseline, earlier: list[Baseline]) 
         "fresh": fresh,
         "short": short,
         "screened": pool_kept(short, sources, verdicts) or short,
-        "unscreened": short.pooled_with(sources),
+        "unscreened": pool(short, sources),
     }
     misfit = {method: _misfit(baseline, following) for method, baseline in candidates.items()}
     return Case(misfit, len(sources), sum(verdict.kept for verdict in verdicts))

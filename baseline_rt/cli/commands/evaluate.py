@@ -47,8 +47,10 @@ def decoding(
         typer.Option(min=1, help="Train on this many sessions.", show_default="all but the last"),
     ] = None,
     recipe: Annotated[
-        Literal["filter-bank", "baseline-study"],
-        typer.Option(help="Log power in seven bands, or the BASELINE study's linear features."),
+        Literal["filter-bank", "bipolar", "baseline-study"],
+        typer.Option(
+            help="Log power in seven bands; in four, with bipolar pairs; or linear power."
+        ),
     ] = "filter-bank",
     classifier: Annotated[
         Literal["logistic", "lda"], typer.Option(help="The fixed decoder.")
