@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 from baseline_rt.arrays import Floats
 from baseline_rt.engine.recording import RecordedMarker
 from baseline_rt.errors import RecordingError
+from baseline_rt.profiles import find_profile
 from baseline_rt.recordings.names import channel_name, find, key
 
 Rails = tuple[float, float]
@@ -96,6 +97,12 @@ class Columns(NamedTuple):
 def columns_named(names: Sequence[str], *wanted: str) -> list[int]:
     """The positions of those of `wanted` that are among the names."""
     return [column for name in wanted if (column := find(names, name)) is not None]
+
+
+def rails_of(profile: str) -> list[Rails]:
+    """A headset's rails, if its profile has them."""
+    rails_uv = find_profile(profile).rails_uv
+    return [rails_uv] if rails_uv else []
 
 
 def listed(names: Sequence[str], most: int = 24) -> str:

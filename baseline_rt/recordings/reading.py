@@ -1,24 +1,20 @@
 """Opens a recording, whose format is known by its content and never by its name."""
 
 import math
-import zipfile
-import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
-from pathlib import Path, PurePosixPath
 from typing import IO
 
 import numpy as np
 
 from baseline_rt.engine.recording import Recording
-from baseline_rt.errors import LimitError, RecordingError
+from baseline_rt.errors import RecordingError
+from baseline_rt.recordings import journal
 from baseline_rt.recordings.layout import Hints, listed
-from baseline_rt.recordings.limits import MAX_NAME_CHARS, MAX_ZIP_RATIO
+from baseline_rt.recordings.limits import MAX_NAME_CHARS
 from baseline_rt.recordings.names import find
-
-_ZIP_MAGIC = b"PK\x03\x04"
-_SMALL_ZIP_BYTES = 2**24
+from baseline_rt.recordings.opening import first_bytes, opened
 
 
 def read_recording(
@@ -52,28 +48,18 @@ def read_recording(
     hints = Hints(
         rate_hz and float(rate_hz), channels, board, None if stream is None else str(stream)
     )
-    try:
-        with Path(path).open("rb") as file, np.errstate(all="ignore"):
-            read = _read_zip if _start(file).startswith(_ZIP_MAGIC) else _read
-            recording = read(file, hints)
-    except OSError as error:
-        raise RecordingError(f"Cannot read {path}: {error.strerror or error}.") from None
-    except MemoryError:
-        raise LimitError("The recording does not fit in memory. Split it.") from None
+    with opened(path) as file, np.errstate(all="ignore"):
+        recording = _read(file, hints)
     return replace(recording, channels=_renamed(recording.channels, rename))
-
-
-def _start(file: IO[bytes]) -> bytes:
-    start = file.read(256)
-    file.seek(0)
-    return start
 
 
 def _read(file: IO[bytes], hints: Hints) -> Recording:
     """Each reader is imported when needed, so that an EDF file does not wait for polars."""
-    from baseline_rt.recordings.formats import edf
+    from baseline_rt.recordings.formats import edf, own
 
-    start = _start(file)
+    start = first_bytes(file)
+    if start.startswith(journal.SIGNATURE):
+        return own.read_own(file, hints)
     if start.startswith(b"XDF:"):
         from baseline_rt.recordings.formats.xdf import read_xdf
 
@@ -88,41 +74,6 @@ def _read(file: IO[bytes], hints: Hints) -> Recording:
     from baseline_rt.recordings.formats.text import read_text
 
     return read_text(file, hints)
-
-
-def _read_zip(file: IO[bytes], hints: Hints) -> Recording:
-    try:
-        with zipfile.ZipFile(file) as archive, archive.open(_only_member(archive, file)) as member:
-            return _read(member, hints)
-    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, UnicodeError) as error:
-        raise RecordingError(f"The zip is damaged: {error}.") from None
-
-
-def _only_member(archive: zipfile.ZipFile, file: IO[bytes]) -> zipfile.ZipInfo:
-    members = [
-        member
-        for member in archive.infolist()
-        # macOS adds hidden files to every zip.
-        if member.file_size and not PurePosixPath(member.filename).name.startswith(".")
-    ]
-    if len(members) != 1:
-        raise RecordingError(
-            f"Expected one file in the zip, but it holds {len(members)}. Unpack it or, if it is "
-            "a spreadsheet, save it as CSV UTF-8."
-        )
-    (member,) = members
-    # Only these two methods can be unpacked a bounded piece at a time.
-    if member.flag_bits & 1 or member.compress_type not in (
-        zipfile.ZIP_STORED,
-        zipfile.ZIP_DEFLATED,
-    ):
-        raise RecordingError("The zip is encrypted or packed in an unusual way. Unpack it.")
-    if member.file_size > max(_SMALL_ZIP_BYTES, MAX_ZIP_RATIO * file.seek(0, 2)):
-        raise LimitError(
-            f"The zip would unpack to {member.file_size:,} bytes, over {MAX_ZIP_RATIO} times its "
-            "size. If it is a real recording, unpack it."
-        )
-    return member
 
 
 def _renamed(names: list[str], rename: Mapping[str, str] | Sequence[str] | None) -> list[str]:

@@ -1,48 +1,38 @@
 """BrainFlow's files, which have no header: the board must be told from the number of columns."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from baseline_rt.errors import RecordingError
+from baseline_rt.profiles import find_profile
 from baseline_rt.recordings.assembly import is_unix_time
-from baseline_rt.recordings.formats import muse
-from baseline_rt.recordings.formats.openbci import (
-    CYTON_RAILS_UV,
-    GANGLION_RAILS_UV,
-    numbered_channels,
-)
-from baseline_rt.recordings.layout import Channel, Layout, Rails
+from baseline_rt.recordings.formats import openbci
+from baseline_rt.recordings.layout import Channel, Layout, rails_of
 from baseline_rt.recordings.table_head import Head, as_float
 
 
 class _Board(NamedTuple):
-    title: str
+    """Where a headset's values are in a row. Its profile has the rest."""
+
+    profile: str
     ids: tuple[int, ...]
     time_column: int
-    channels: Sequence[Channel]
-    rates_hz: tuple[float, ...]
-    rails_uv: Sequence[Rails] = ()
-    counter_cycle: int | None = None
+    first_eeg_column: int = 1
 
 
-def _named(names: str, first_column: int = 1) -> list[Channel]:
-    return [Channel(name, first_column + i) for i, name in enumerate(names.split())]
-
-
-_MUSE = _named("TP9 AF7 AF8 TP10")
 # Kept here so that reading a file needs no native library. A test compares it with BrainFlow's.
 BOARDS = (
-    _Board("Cyton", (0,), 22, numbered_channels(1, 8), (250,), CYTON_RAILS_UV, 256),
-    _Board("Ganglion", (1, 46), 13, numbered_channels(1, 4), (200,), GANGLION_RAILS_UV, 100),
-    # The synthetic board differs from a Daisy only in its rate.
-    _Board("Daisy", (2, -1), 30, numbered_channels(1, 16), (125, 250), CYTON_RAILS_UV, 256),
-    _Board("Muse 2 or S", (38, 39, 22, 21), 6, _MUSE, (256,), [muse.RAILS_UV], 2**16),
-    _Board("Muse 2016", (41, 42), 5, _MUSE, (256,), [muse.RAILS_UV], 2**16),
-    _Board("Muse S Athena", (67,), 9, _MUSE, (256,), [(-725.0, 725.0), (0.0, 1450.0)]),
-    _Board("Crown", (23,), 10, _named("CP3 C3 F5 PO3 PO4 F6 C4 CP4"), (256,)),
-    _Board("BrainBit", (7,), 10, _named("T3 T4 O1 O2"), (250,)),
-    _Board("BrainBit with a dongle", (18,), 6, _named("T3 T4 O1 O2"), (250,)),
-    _Board("Unicorn", (8,), 17, _named("Fz C3 Cz C4 Pz PO7 Oz PO8", 0), (250,)),
+    _Board("cyton", (0,), 22),
+    _Board("cyton-daisy", (2, -1), 30),
+    _Board("ganglion", (1, 46), 13),
+    _Board("muse-2", (38, 39, 22, 21), 6),
+    _Board("muse-2016", (41, 42), 5),
+    _Board("muse-s-athena", (67,), 9),
+    _Board("crown", (23,), 10),
+    _Board("brainbit", (7,), 10),
+    _Board("brainbit", (18,), 6),
+    _Board("unicorn", (8,), 17, first_eeg_column=0),
 )
 
 
@@ -60,7 +50,7 @@ def layout(head: Head, board_id: int | None) -> Layout | None:
     if board_id is not None:
         boards = [_board(board_id, head)]
     elif len(boards) > 1 and _counts_in_packets(head):
-        boards = [board for board in boards if board.channels is _MUSE] or boards
+        boards = [board for board in boards if board.profile.startswith("muse")] or boards
     if len(boards) > 1:
         raise RecordingError(
             f"BrainFlow writes {head.width} columns for more than one headset. "
@@ -69,14 +59,20 @@ def layout(head: Head, board_id: int | None) -> Layout | None:
     if not boards:
         return None
     board = boards[0]
+    profile = find_profile(board.profile)
+    markers = range(board.time_column + 1, head.width)
+    if profile.maker == "OpenBCI":
+        numbered = openbci.numbered_channels(len(profile.channels))
+        layout = openbci.board_layout(numbered, is_ganglion=board.profile == "ganglion")
+        return replace(layout, time=board.time_column, markers=markers)
     return Layout(
-        board.channels,
-        device_rates_hz=[float(rate_hz) for rate_hz in board.rates_hz],
-        rails_uv=board.rails_uv,
+        [Channel(name, i) for i, name in enumerate(profile.channels, board.first_eeg_column)],
+        device_rates_hz=[profile.rate_hz],
+        rails_uv=rails_of(profile.id),
         time=board.time_column,
-        counter=0 if board.counter_cycle else None,
-        counter_cycle=board.counter_cycle,
-        markers=range(board.time_column + 1, head.width),
+        counter=0 if profile.counter else None,
+        counter_cycle=profile.counter.modulus if profile.counter else None,
+        markers=markers,
     )
 
 
@@ -89,7 +85,7 @@ def _board(board_id: int, head: Head) -> _Board:
         )
     if head.width - board.time_column not in (1, 2):
         raise RecordingError(
-            f"A {board.title} gives {board.time_column + 2} columns, but the file has {head.width}."
+            f"Board {board_id} gives {board.time_column + 2} columns, but there are {head.width}."
         )
     return board
 
@@ -100,4 +96,4 @@ def _counts_in_packets(head: Head) -> bool:
 
 
 def _choices(boards: Sequence[_Board]) -> str:
-    return ", ".join(f"{board.ids[0]} ({board.title})" for board in boards)
+    return ", ".join(f"{board.ids[0]} ({board.profile})" for board in boards)

@@ -1,9 +1,8 @@
 """EDF, EDF+ and BDF."""
 
-import re
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import IO, TypeAlias
 
@@ -11,18 +10,17 @@ import edfio
 import numpy as np
 
 from baseline_rt.arrays import Floats
-from baseline_rt.engine.recording import RecordedGap, RecordedMarker, Recording
+from baseline_rt.engine.recording import Recording
 from baseline_rt.errors import RecordingError
 from baseline_rt.recordings.assembly import assemble, markers_in
+from baseline_rt.recordings.formats.edf_annotations import read_annotations
 from baseline_rt.recordings.formats.named import layout_by_names
-from baseline_rt.recordings.gaps import MAX_GAP_S
 from baseline_rt.recordings.layout import Columns, Hints, Layout, Rails, listed
-from baseline_rt.recordings.limits import check_columns, check_events, check_values
+from baseline_rt.recordings.limits import check_columns, check_values
 from baseline_rt.recordings.names import find, microvolts_in
 
 _File: TypeAlias = edfio.Edf | edfio.Bdf
 _Signal: TypeAlias = edfio.EdfSignal | edfio.BdfSignal
-_ONSET = re.compile(r"[-+]\d{1,12}(?:\.\d*)?")
 _TRIGGER_BITS = 0xFFFF  # the rest of BioSemi's Status signal is the amplifier's state
 
 
@@ -91,7 +89,7 @@ def _read(edf: _File, hints: Hints) -> Recording:
     markers = [marker for i in layout.markers for marker in markers_in(stretched(i).round())]
     if (status := find(names, "Status")) is not None and len(signals[status].digital) == n_rows:
         markers += markers_in((signals[status].digital.astype(int) & _TRIGGER_BITS).astype(float))
-    gaps, annotations = _annotations(edf, eeg[0].samples_per_data_record, rate_hz)
+    gaps, annotations, filled_in = read_annotations(edf, eeg[0].samples_per_data_record, rate_hz)
     layout = replace(layout, rate_hz=rate_hz, rails_uv=[*layout.rails_uv, *_rails(eeg)])
     columns = Columns(
         samples,
@@ -100,6 +98,8 @@ def _read(edf: _File, hints: Hints) -> Recording:
         None if layout.time is None or layout.milliseconds is None else stretched(layout.time),
     )
     recording = assemble(layout, columns, hints)
+    if filled_in.any():
+        recording = replace(recording, interpolated=filled_in)
     return replace(recording, gaps=gaps) if gaps else recording
 
 
@@ -133,43 +133,3 @@ def _rails(eeg: Sequence[_Signal]) -> list[Rails]:
     low, high = next(iter(ranges))
     is_amplifiers = len(ranges) == 1 and (low == 0 or abs(low + high) < (high - low) / 1000)
     return [(low, high)] if is_amplifiers else []
-
-
-def _annotations(
-    edf: _File, rows_per_record: int, rate_hz: float
-) -> tuple[list[RecordedGap], list[RecordedMarker]]:
-    """The breaks between the records of EDF+D, and the annotations on the rows that remain."""
-    starts_s = np.arange(edf.num_data_records) * rows_per_record / rate_hz
-    events: list[tuple[float, str]] = []
-    for record, onset_s, texts in _annotation_lists(edf):
-        if record is not None:
-            starts_s[record] = onset_s
-        events += [(onset_s, text) for text in texts if text]
-        check_events(len(events), "markers")
-    is_broken = edf.reserved.startswith(("EDF+D", "BDF+D"))
-    if not is_broken:
-        starts_s = starts_s[0] + np.arange(len(starts_s)) * rows_per_record / rate_hz
-    lost = np.round(np.minimum(np.diff(starts_s), MAX_GAP_S) * rate_hz) - rows_per_record
-    breaks = np.flatnonzero(lost > 0).tolist()
-    check_events(len(breaks), "gaps")
-    gaps = [RecordedGap((i + 1) * rows_per_record, int(lost[i])) for i in breaks]
-    onsets_s = np.array([onset_s for onset_s, _ in events])
-    records = np.maximum(np.searchsorted(starts_s, onsets_s, side="right") - 1, 0)
-    within = np.clip(np.round((onsets_s - starts_s[records]) * rate_hz), 0, rows_per_record)
-    rows = (records * rows_per_record + within).astype(int).tolist()
-    return gaps, [RecordedMarker(row, text) for row, (_, text) in zip(rows, events, strict=True)]
-
-
-def _annotation_lists(edf: _File) -> Iterator[tuple[int | None, float, list[str]]]:
-    """Each onset with its texts and, if it is the start of a record, that record's number.
-
-    edfio has no public way to the records' starts, and refuses a text that is not UTF-8.
-    """
-    signals: Iterable[_Signal] = edf._annotation_signals
-    for index, signal in enumerate(signals):
-        for record, raw in enumerate(signal.digital.reshape(edf.num_data_records, -1)):
-            entries = filter(None, raw.tobytes().rstrip(b"\0").decode(errors="replace").split("\0"))
-            for position, entry in enumerate(entries):
-                timing, *texts = entry.split("\x14")
-                if _ONSET.fullmatch(onset := timing.partition("\x15")[0]):
-                    yield (record if index == position == 0 else None), float(onset), texts

@@ -4,10 +4,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from baseline_rt.recordings.layout import Layout, columns_named
+from baseline_rt.recordings.layout import Layout, columns_named, rails_of
 from baseline_rt.recordings.names import find
 
 _RATES_HZ = (128.0, 256.0)
+_EPOC_CHANNELS = 14
 _CONTACT_LEVELS = {0.0: 0.0, 4.0: 1.0}
 _LABELS = re.compile(r"labels: *(counter[\w. ]+)", re.IGNORECASE)
 RATE_PATTERN = r"sampling rate:[^\n]{0,80}?eeg_|sampling:"
@@ -34,6 +35,7 @@ def completed(layout: Layout, names: Sequence[str]) -> Layout:
     return replace(
         layout,
         device_rates_hz=_RATES_HZ,
+        rails_uv=rails_of("epoc-x") if len(layout.channels) == _EPOC_CHANNELS else [],
         counter=_counter(names),
         interpolated=_interpolated(names),
         markers=columns_named(names, *markers, *hardware_markers),

@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from baseline_rt.recordings.layout import Layout, columns_named
+from baseline_rt.recordings.layout import Layout, columns_named, rails_of
 from baseline_rt.recordings.names import find
 
-RAILS_UV = (-1000.0, 999.5)
 _MIND_MONITOR_RAILS_UV = (0.0, 1682.815)
 _RATES_HZ = (256.0, 220.0)  # the second is the model of 2014
 _MONTAGES = ({"TP9", "AF7", "AF8", "TP10"}, {"TP9", "Fp1", "Fp2", "TP10"})
@@ -21,7 +20,7 @@ def recorded(layout: Layout) -> bool:
 def completed(layout: Layout, names: Sequence[str]) -> Layout:
     """The layout with the headset's rate and rails, and Mind Monitor's own columns."""
     if find(names, "RAW_TP9") is None:
-        return replace(layout, device_rates_hz=_RATES_HZ, rails_uv=[RAILS_UV])
+        return replace(layout, device_rates_hz=_RATES_HZ, rails_uv=rails_of("muse-2"))
     return replace(
         layout,
         device_rates_hz=_RATES_HZ,

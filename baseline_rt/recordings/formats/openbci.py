@@ -1,15 +1,14 @@
 """The OpenBCI GUI's text files, from the SD card conversions of 2014 to version 6."""
 
 import re
+from dataclasses import replace
 
 from baseline_rt.errors import RecordingError
-from baseline_rt.recordings.layout import Channel, Layout, columns_named
+from baseline_rt.recordings.layout import Channel, Layout, columns_named, rails_of
 from baseline_rt.recordings.names import find, key
 from baseline_rt.recordings.table_head import Head, as_float
 
-# The gain is not saved, so each one's rails are possible.
-CYTON_RAILS_UV = [(-4.5e6 / gain, 4.5e6 / gain) for gain in (24, 12, 8, 6, 4, 2, 1)]
-GANGLION_RAILS_UV = [(-15_686.0, 15_686.0)]
+_CYTON_GAINS = (24, 12, 8, 6, 4, 2, 1)
 _TITLE = re.compile(r"% *(?:openbci|obci)", re.IGNORECASE)
 
 
@@ -18,9 +17,27 @@ def wrote(head: Head) -> bool:
     return bool(_TITLE.search(head.notes)) or find(head.names or [], "EXG Channel 0") is not None
 
 
-def numbered_channels(first_column: int, n_channels: int) -> list[Channel]:
+def numbered_channels(n_channels: int) -> list[Channel]:
     """Where the electrodes sat is not saved, so they keep the GUI's numbers."""
-    return [Channel(f"EXG Channel {i}", first_column + i) for i in range(n_channels)]
+    return [Channel(f"EXG Channel {i}", 1 + i) for i in range(n_channels)]
+
+
+def board_layout(channels: list[Channel], is_ganglion: bool) -> Layout:
+    """What follows from the board, whose counter is the first column."""
+    if is_ganglion:
+        rails_uv, rates_hz, cycle = rails_of("ganglion"), [200.0], 100
+    else:
+        # The gain is not saved, so each one's rails are possible.
+        rails_uv = [
+            (low * _CYTON_GAINS[0] / gain, high * _CYTON_GAINS[0] / gain)
+            for low, high in rails_of("cyton")
+            for gain in _CYTON_GAINS
+        ]
+        # Sixteen channels come at 250 Hz from an SD card, and from BrainFlow's synthetic board.
+        rates_hz, cycle = [125.0, 250.0] if len(channels) == 16 else [250.0], 256
+    return Layout(
+        channels, device_rates_hz=rates_hz, rails_uv=rails_uv, counter=0, counter_cycle=cycle
+    )
 
 
 def layout(head: Head) -> Layout:
@@ -30,31 +47,22 @@ def layout(head: Head) -> Layout:
         Channel(f"EXG Channel {match[1]}", column)
         for column, name in enumerate(names)
         if (match := re.fullmatch(r"e[xe]gchannel(\d+)", key(name)))
-    ] or numbered_channels(1, _count_channels(head))
+    ] or numbered_channels(_count_channels(head))
     board = re.search(r"board *=(.*)", head.notes.casefold())
-    rate_hz = head.stated("sample rate")
     is_ganglion = "ganglion" in board[1] if board else len(channels) == 4
-    if names:
-        time, markers = find(names, "Timestamp"), columns_named(names, "Marker Channel", "Marker")
-        if not markers and time is not None and find(names[time + 1 : time + 2], "Other") == 0:
-            markers = [time + 1]
-    else:
-        time, markers = _unnamed_time(head, len(channels)), []
-    return Layout(
-        channels,
-        rate_hz,
-        device_rates_hz=[200.0]
-        if is_ganglion
-        else [125.0, 250.0]
-        if names and len(channels) == 16
-        else [250.0],
-        rails_uv=GANGLION_RAILS_UV if is_ganglion else CYTON_RAILS_UV,
-        time=time,
-        counter=find(names, "Sample Index") if names else 0,
-        # A Ganglion's packets hold two samples. Before version 5, the GUI counted the samples.
-        counter_cycle=(100 if board or names else 201) if is_ganglion else 256,
-        markers=markers,
-    )
+    common = replace(board_layout(channels, is_ganglion), rate_hz=head.stated("sample rate"))
+    if not names:
+        return replace(
+            common,
+            device_rates_hz=[200.0 if is_ganglion else 250.0],
+            time=_unnamed_time(head, len(channels)),
+            # Before version 5, the GUI counted a Ganglion's samples and not its packets.
+            counter_cycle=201 if is_ganglion and not board else common.counter_cycle,
+        )
+    time, markers = find(names, "Timestamp"), columns_named(names, "Marker Channel", "Marker")
+    if not markers and time is not None and find(names[time + 1 : time + 2], "Other") == 0:
+        markers = [time + 1]
+    return replace(common, time=time, markers=markers, counter=find(names, "Sample Index"))
 
 
 def has_dummy_row(head: Head) -> bool:

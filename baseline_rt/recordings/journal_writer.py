@@ -1,0 +1,96 @@
+"""Puts a journal on disk from a thread of its own, so that the caller never waits."""
+
+import logging
+import os
+import threading
+from collections import deque
+from collections.abc import Callable
+from pathlib import Path
+from typing import IO, TypeAlias
+
+from baseline_rt.recordings.journal import MAGIC, Entry, encode_block
+
+WRITE_EVERY_S = 0.5
+MAX_BACKLOG_BYTES = 2**26
+_HURRY_BYTES = 2**20
+_ENTRY_BYTES = 100  # about what an entry costs in memory beside its samples
+
+# An entry that is slow to build, as one with a baseline is, comes as a function.
+Pending: TypeAlias = Entry | Callable[[], Entry]
+
+logger = logging.getLogger(__name__)
+
+
+class JournalWriter:
+    """Creates the file, for its owner alone, and never replaces one.
+
+    If writing fails, `failure` says why, what is on disk stays readable, and the rest is dropped.
+    """
+
+    def __init__(self, path: Path, start: Pending) -> None:
+        self.failure: str | None = None
+        self._path = path
+        self._pending = deque([(start, 0)])
+        # Each has one writer, so neither needs a lock.
+        self._n_bytes_added = self._n_bytes_taken = 0
+        self._is_open = True
+        self._wake = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="recorder", daemon=True)
+        self._thread.start()
+
+    def add(self, entry: Pending, n_bytes: int = 0) -> None:
+        """Queue an entry whose samples take `n_bytes`."""
+        if not self._is_open:
+            return
+        backlog = self._n_bytes_added - self._n_bytes_taken
+        if backlog > MAX_BACKLOG_BYTES:
+            self._fail("the disk cannot keep up")
+            return
+        self._n_bytes_added += n_bytes + _ENTRY_BYTES
+        self._pending.append((entry, n_bytes + _ENTRY_BYTES))
+        if backlog > _HURRY_BYTES:
+            self._wake.set()
+
+    def close(self) -> None:
+        """Wait until everything is on disk."""
+        self._is_open = False
+        self._wake.set()
+        self._thread.join()
+
+    def _run(self) -> None:
+        try:
+            self._path.parent.mkdir(0o700, parents=True, exist_ok=True)
+            with open(self._path, "xb", opener=_open_private) as file:
+                file.write(MAGIC)
+                while self._is_open:
+                    self._write_pending(file)
+                    self._wake.wait(WRITE_EVERY_S)
+                    self._wake.clear()
+                self._write_pending(file)
+        except OSError as error:
+            self._fail(error.strerror or "the file cannot be written")
+        except Exception as error:  # a thread that died in silence would lose the recording
+            self._fail(f"an entry cannot be saved ({type(error).__name__})")
+        finally:
+            self._pending.clear()
+
+    def _write_pending(self, file: IO[bytes]) -> None:
+        taken = [self._pending.popleft() for _ in range(len(self._pending))]
+        if taken:
+            file.write(encode_block([entry() if callable(entry) else entry for entry, _ in taken]))
+            file.flush()
+            os.fsync(file.fileno())
+            self._n_bytes_taken += sum(n_bytes for _, n_bytes in taken)
+
+    def _fail(self, cause: str) -> None:
+        self._is_open = False
+        if self.failure is None:
+            self.failure = (
+                f"Recording stopped: {cause}. What was written can still be read. "
+                "Check the disk and the folder, then start a new recording."
+            )
+            logger.error(self.failure)
+
+
+def _open_private(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)
