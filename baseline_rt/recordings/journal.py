@@ -85,6 +85,7 @@ class UseBaseline(msgspec.Struct, tag="use_baseline"):
 
     baseline: bytes | None
     provisional: bool
+    condition: str | None
 
 
 class ChangeWearer(UseBaseline, tag="change_wearer"):

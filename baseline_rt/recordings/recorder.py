@@ -125,14 +125,22 @@ class RecordingEngine(Engine):
         self._writer.add(journal.CancelCalibration())
         return messages
 
-    def use_baseline(self, baseline: Baseline | None, provisional: bool = False) -> list[Message]:
-        messages = super().use_baseline(baseline, provisional)
-        self._writer.add(lambda: journal.UseBaseline(_saved(baseline), bool(provisional)))
+    def use_baseline(
+        self, baseline: Baseline | None, provisional: bool = False, condition: str | None = None
+    ) -> list[Message]:
+        messages = super().use_baseline(baseline, provisional, condition)
+        self._writer.add(
+            lambda: journal.UseBaseline(_saved(baseline), bool(provisional), condition)
+        )
         return messages
 
-    def change_wearer(self, baseline: Baseline | None, provisional: bool = False) -> list[Message]:
-        messages = super().change_wearer(baseline, provisional)
-        self._writer.add(lambda: journal.ChangeWearer(_saved(baseline), bool(provisional)))
+    def change_wearer(
+        self, baseline: Baseline | None, provisional: bool = False, condition: str | None = None
+    ) -> list[Message]:
+        messages = super().change_wearer(baseline, provisional, condition)
+        self._writer.add(
+            lambda: journal.ChangeWearer(_saved(baseline), bool(provisional), condition)
+        )
         return messages
 
     def reconfigure(self, **changes: Any) -> list[Message]:

@@ -75,9 +75,11 @@ class Replay:
             case journal.CancelCalibration():
                 return engine.cancel_calibration()
             case journal.ChangeWearer():
-                return engine.change_wearer(_loaded(call.baseline), call.provisional)
+                return engine.change_wearer(
+                    _loaded(call.baseline), call.provisional, call.condition
+                )
             case journal.UseBaseline():
-                return engine.use_baseline(_loaded(call.baseline), call.provisional)
+                return engine.use_baseline(_loaded(call.baseline), call.provisional, call.condition)
             case journal.Reconfigure():
                 return engine.reconfigure(**call.changes)
             case _:

@@ -69,7 +69,7 @@ def emotiv_pro(samples, channels, rate_hz=128):
     names += [*(f"CQ.{name}" for name in channels), "CQ.Overall", f"POW.{channels[0]}.Alpha"]
     title = (
         "title:a: b, start timestamp:1700000000.0, headset type:MN8, subject name:someone, "
-        f"channels:{len(names)}, sampling rate:eeg_{rate_hz};mot_64;pow_8, samples:9  , version:2.2\n"
+        f"channels:{len(names)}, sampling rate:eeg_{rate_hz};pow_8, samples:9  , version:2.2\n"
     )
     rows = [names]
     for i, row in enumerate(samples):
@@ -153,6 +153,6 @@ def record_a_sitting(path):
         stream(30)
         messages += engine.use_baseline(first_baseline) + engine.reconfigure(frozen=True)
         stream(3)
-        messages += engine.change_wearer(None)
+        messages += engine.change_wearer(None, condition="eyes closed")
         stream(2)
     return messages, np.concatenate(chunks)
