@@ -16,13 +16,14 @@ from baseline_rt.kernels.jit import bind
 from baseline_rt.kernels.measures import BETA, HUM, N_BANDS
 from baseline_rt.messages import DriftCause
 
+SHIFT_HOLD_S = 10.0
 # Findings that are timed together, and how long they must last to raise an alert.
 _SHIFTED = drift.LEVEL | drift.NOISE | drift.REFIT
 _HOLD_S = {
     drift.ADRIFT: 7.0,
     drift.DEAD: 8.0,
     drift.BRIDGED: 8.0,
-    _SHIFTED: 10.0,
+    _SHIFTED: SHIFT_HOLD_S,
     drift.MAINS: 12.0,
 }
 _CAUSES = {

@@ -23,8 +23,9 @@ from baseline_rt.kernels.welch import (
 DELTA, THETA, ALPHA, BETA, GAMMA, HISS, HUM = range(7)
 N_BANDS, N_LEVELS = 5, 7
 # A window also has its largest kink over its usual one, and its loudest hop over its usual one.
-CREST, BURST = 7, 8
-N_MEASURES = 9
+# The last column is no level: it is the share of the window that a fault has touched.
+CREST, BURST, TOUCHED = 7, 8, 9
+N_MEASURES = 10
 
 
 class Measures(NamedTuple):
@@ -51,7 +52,7 @@ def measure_window(measures: Measures, filters: Filters, segment: Floats, hop_in
             traits[newest, channel, trait] = filters.traits[channel, trait]
         measures.faults[newest, channel] = filters.faults[channel]
         hiss = hum = power = largest_kink = largest_power = POWER_FLOOR_UV2
-        faults = 0
+        faults, touched = 0, 0.0
         for age in range(depth):
             slot = newest - age  # a negative index wraps round the ring
             hiss += measures.taper[age] * traits[slot, channel, KINK_POWER]
@@ -60,10 +61,12 @@ def measure_window(measures: Measures, filters: Filters, segment: Floats, hop_in
             largest_kink = max(largest_kink, traits[slot, channel, LARGEST_KINK])
             largest_power = max(largest_power, traits[slot, channel, POWER])
             faults |= measures.faults[slot, channel]
+            touched += measures.taper[age] * (measures.faults[slot, channel] != 0)
         measures.window[channel, HISS] = decibels(hiss)
         measures.window[channel, HUM] = decibels(hum)
         measures.window[channel, CREST] = decibels(largest_kink / hiss)
         measures.window[channel, BURST] = decibels(largest_power / power)
+        measures.window[channel, TOUCHED] = touched
         measures.window_faults[channel] = faults
 
 

@@ -41,8 +41,8 @@ USABLE, HAS_REASONS, HAS_LOST_SAMPLES, NEW_PIECE, NEW_LEVELS = (1 << bit for bit
 
 _CORRELATION_S = 5.0
 _SETTLING_PIECES = 5
-# The usual level follows a fall at once and a rise slowly, so that it outlasts an artifact.
-_USUAL_RISE_S = 20.0
+# The usual level follows a fall quickly and a rise slowly, so that it outlasts an artifact.
+_USUAL_FALL_S, _USUAL_RISE_S = 4.0, 30.0
 # `usable` turns off when trouble, a running share of spoiled frames, passes the upper mark,
 # and on again below the lower one.
 _TROUBLE_S, _TROUBLE_MARKS = 3.0, (0.35, 0.75)
@@ -139,22 +139,24 @@ def _take_piece(state: Pipeline, hop_index: int) -> int:
     state.counts[0] = n_taken + 1
     if n_taken % 2:
         return NEW_PIECE
-    _update_levels(state, 1.0 if n_taken < span // 2 else 2 * piece_s / _USUAL_RISE_S)
+    _update_levels(state, np.inf if n_taken < span // 2 else 2 * piece_s)
     return NEW_PIECE | NEW_LEVELS
 
 
 @subkernel
-def _update_levels(state: Pipeline, rise_rate: float) -> None:
+def _update_levels(state: Pipeline, step_s: float) -> None:
     levels, usual = state.levels, state.quality.usual
     for channel in range(len(usual)):
         quiet = levels.quiet[channel]
         levels.coverage[channel] = quiet_level(
             levels.pieces[channel], levels.loudness[channel], quiet
         )
-        if not state.lasting_faults[channel] and not state.noise_db[channel, 0]:
+        is_held = state.lasting_faults[channel] or state.noise_db[channel, 0]
+        if levels.coverage[channel] and not is_held:
             for level in range(N_LEVELS):
                 change_db = quiet[level] - usual[channel, level]
-                usual[channel, level] += change_db * (rise_rate if change_db > 0 else 1.0)
+                rate = step_s / (_USUAL_RISE_S if change_db > 0 else _USUAL_FALL_S)
+                usual[channel, level] += change_db * min(rate, 1.0)
 
 
 @subkernel

@@ -1,8 +1,8 @@
 """The probability that a window's features are undamaged, and the reasons when they may not be.
 
 A channel's odds of damage are the sum of a few log-linear detectors. Each reads how far the
-window's levels exceed the channel's quiet ones, with weights that are never negative: a kind of
-damage that the fit never saw cannot raise the score. Alpha alone is never held against a channel.
+window's levels exceed the channel's quiet ones, with weights that are never negative: no excess,
+even of a kind that the fit never saw, raises its own channel's score. Alpha alone is never held against a channel.
 """
 
 import math
@@ -24,17 +24,19 @@ from baseline_rt.kernels.measures import (
     HUM,
     N_BANDS,
     THETA,
+    TOUCHED,
 )
 
-# A channel's evidence is its excess in each band and in hiss, then these.
-SHORTFALL, SHARED_DELTA, SHARED_THETA, BIAS = 6, 9, 10, 11
-N_EVIDENCE = 12
+# A channel's evidence is its excess in each band and in hiss, its crest and burst, and these.
+# From OWN on comes what is left of each excess but alpha's, once the other channels' is taken off.
+SHORTFALL, SHARED_DELTA, BIAS, OWN = 6, 9, 10, 11
+N_EVIDENCE = 16
 
 # Limits on a lasting level in theta, beta or gamma, in dB re 1 µV². Scalp EEG lies within 0-25.
 SILENT_DB, NOISY_DB, FLOATING_DB = -18.0, 31.0, 45.0
 # Hum is named from 25 µV, and leaks past the notches into the features from about 1 mV.
 AUDIBLE_HUM_DB, _HARMFUL_HUM_DB = 28.0, 60.0
-_FAULTY_QUALITY = 0.1
+_FAULTY_QUALITY = 0.19
 _NAMED_BELOW_QUALITY = 0.6
 
 
@@ -70,7 +72,6 @@ def absolute_faults(level_db: float) -> int:
 @subkernel
 def _gather_evidence(quality: Quality, window: Floats) -> None:
     evidence, n_channels = quality.evidence, len(window)
-    shared_delta = shared_theta = 0.0
     for channel in range(n_channels):
         row = evidence[channel]
         for level in range(HISS + 1):
@@ -78,11 +79,21 @@ def _gather_evidence(quality: Quality, window: Floats) -> None:
         row[ALPHA] = min(row[ALPHA], max(row[THETA], row[BETA]))
         row[SHORTFALL] = max(-(row[THETA] + row[BETA] + row[GAMMA]) / 3, 0.0)
         row[CREST], row[BURST], row[BIAS] = window[channel, CREST], window[channel, BURST], 1.0
-        shared_delta += min(max(row[DELTA], 0.0), 15.0) / n_channels
-        shared_theta += min(max(row[THETA], 0.0), 15.0) / n_channels
-    for channel in range(n_channels):
-        evidence[channel, SHARED_DELTA] = shared_delta
-        evidence[channel, SHARED_THETA] = shared_theta
+    for index, level in enumerate((DELTA, THETA, BETA, GAMMA, HISS)):
+        total_db = 0.0
+        for channel in range(n_channels):
+            total_db += _bounded(evidence[channel, level])
+        for channel in range(n_channels):
+            others_db = (total_db - _bounded(evidence[channel, level])) / max(n_channels - 1, 1)
+            evidence[channel, OWN + index] = evidence[channel, level] - others_db
+            if level == DELTA:
+                evidence[channel, SHARED_DELTA] = total_db / n_channels
+
+
+@subkernel
+def _bounded(excess_db: float) -> float:
+    """So that one dead or wild channel has little say about the others."""
+    return min(max(excess_db, -2.0), 12.0)
 
 
 @subkernel
@@ -115,7 +126,9 @@ def judge_channels(quality: Quality, window: Floats, known_faults: Ints) -> None
         for detector in range(len(quality.detectors)):
             odds += _odds(quality.detectors[detector], evidence)
         whole = 1 / (1 + odds)
-        ceiling = 0.0 if reasons & faults.DEAD else _FAULTY_QUALITY if reasons else 1.0
+        # A fault at a window's very edge does less harm than one that fills it.
+        touched = window[channel, TOUCHED]
+        ceiling = _FAULTY_QUALITY * max(1 - touched if touched else 0.5, 0.0) if reasons else 1.0
         if whole < _NAMED_BELOW_QUALITY and not reasons:
             reasons = _name_artifact(evidence)
         quality.channels[channel] = min(whole, ceiling)

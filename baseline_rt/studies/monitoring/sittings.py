@@ -18,8 +18,8 @@ from baseline_rt.errors import InvalidInputError, RecordingError
 from baseline_rt.recordings.reading import read_recording
 from baseline_rt.settings import Settings
 
-CALIBRATION_S = 60.0
 CALM_PEAK_TO_PEAK_UV = 100.0
+CATCH_WITHIN_S = 30.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +30,27 @@ class Sitting:
     person: str
     group: str
     recording: Recording
+    calibration_s: float = 60.0
+
+    @property
+    def onset_s(self) -> float:
+        """When a lasting fault begins: at 100 s after a calibration of 60 s."""
+        return self.calibration_s * 5 / 3
+
+    @property
+    def is_steady(self) -> bool:
+        return self.group != "changing"
+
+    @cached_property
+    def frame_times_s(self) -> Floats:
+        n_hops = len(self.samples) // self.framing.hop
+        return np.arange(self.framing.window_hops, n_hops + 1) * self.framing.hop_s
+
+    @cached_property
+    def judged(self) -> Bools:
+        """The calm frames that lie wholly after the calibration."""
+        window_s = self.framing.window_hops * self.framing.hop_s
+        return self.calm & (self.frame_times_s >= self.calibration_s + window_s)
 
     @property
     def samples(self) -> Floats:
@@ -80,25 +101,28 @@ class Sitting:
         return np.asarray(np.sqrt(powers[: len(powers) // 2].mean(axis=0)))
 
 
-def load_sittings(folder: Path, min_s: float) -> tuple[list[Sitting], list[str]]:
-    """The recordings under a folder that last `min_s`, and a line for each file left out.
+def load_sittings(
+    folder: Path, calibration_s: float = 60.0, channels: Sequence[str] | None = None
+) -> tuple[list[Sitting], list[str]]:
+    """The recordings under a folder that are long enough, and a line for each file left out.
 
     A name such as `p07a.edf` gives the person by its part up to the end of the first number.
     Otherwise each file counts as another person.
     """
     sittings, skipped = [], []
-    for path in sorted(folder.rglob("[!.]*")):
+    min_s = calibration_s * 5 / 3 + CATCH_WITHIN_S
+    for path in [folder] if folder.is_file() else sorted(folder.rglob("[!.]*")):
         if not path.is_file():
             continue
         try:
-            recording = read_recording(path)
+            recording = read_recording(path, channels=channels)
         except RecordingError as error:
             skipped.append(f"{path.name}: {error}")
             continue
-        person = re.match(r"\D*\d+|.*", path.stem)
+        person = re.sub(r"(\d)\D.*", r"\1", path.stem)
         # The protocols splice and inject by row, so a file counts as one unbroken stretch.
         unbroken = replace(recording, gaps=[], contact=[])
-        sitting = Sitting(path.stem, person[0] if person else "", path.parent.name, unbroken)
+        sitting = Sitting(path.stem, person, path.parent.name, unbroken, calibration_s)
         if sitting.seconds < min_s:
             skipped.append(f"{path.name}: {sitting.seconds:.0f} s is too short")
         else:
@@ -109,9 +133,3 @@ def load_sittings(folder: Path, min_s: float) -> tuple[list[Sitting], list[str]]
             + " ".join(skipped[:3])
         )
     return sittings, skipped
-
-
-def folds_by_person(sittings: Sequence[Sitting], n_folds: int) -> dict[str, int]:
-    """Deals the people out in turn."""
-    people = sorted({sitting.person for sitting in sittings})
-    return {person: index % n_folds for index, person in enumerate(people)}

@@ -1,0 +1,116 @@
+"""`evaluate drift`, `reliability`, `tracking`, `days` and `simulated`."""
+
+from pathlib import Path
+from typing import Annotated, TypeAlias
+
+import typer
+
+from baseline_rt.cli.reporting import JsonOption, ReportOption, SeedOption, deliver
+
+app = typer.Typer()
+
+Folder: TypeAlias = Annotated[
+    Path,
+    typer.Argument(
+        exists=True,
+        metavar="DIR",
+        help="Continuous recordings, named by person like p07a.edf. Those in a folder called "
+        "changing are not taken to be steady.",
+    ),
+]
+CrossValidate: TypeAlias = Annotated[
+    bool, typer.Option("--cross-validate", help="Refit the constants without each person.")
+]
+Channels: TypeAlias = Annotated[
+    list[str] | None, typer.Option("--channel", help="Use only this channel. Can be repeated.")
+]
+CalibrationSeconds: TypeAlias = Annotated[
+    float,
+    typer.Option(min=20, max=600, help="Length of the calibration. Faults begin at 5/3 of it."),
+]
+
+
+@app.command()
+def drift(
+    folder: Folder,
+    cross_validate: CrossValidate = False,
+    channels: Channels = None,
+    calibration_s: CalibrationSeconds = 60,
+    sensitivity: Annotated[float, typer.Option(help="The setting drift_sensitivity.")] = 1.0,
+    as_json: JsonOption = False,
+    page: ReportOption = None,
+    seed: SeedOption = 0,
+) -> None:
+    """False alerts, and injected faults caught, beside two peers."""
+    from baseline_rt.settings import Settings
+    from baseline_rt.studies.monitoring.drift import evaluate_drift
+    from baseline_rt.studies.monitoring.study import open_study
+
+    settings = Settings().changed({"drift_sensitivity": sensitivity})
+    study = open_study(folder, calibration_s, channels, cross_validate, seed, settings)
+    deliver(evaluate_drift(study), as_json, page)
+
+
+@app.command()
+def reliability(
+    folder: Folder,
+    cross_validate: CrossValidate = False,
+    channels: Channels = None,
+    calibration_s: CalibrationSeconds = 60,
+    as_json: JsonOption = False,
+    page: ReportOption = None,
+    seed: SeedOption = 0,
+) -> None:
+    """How well the score finds injected damage, beside two peers."""
+    from baseline_rt.studies.monitoring.reliability import evaluate_reliability
+    from baseline_rt.studies.monitoring.study import open_study
+
+    study = open_study(folder, calibration_s, channels, cross_validate, seed)
+    deliver(evaluate_reliability(study), as_json, page)
+
+
+@app.command()
+def tracking(
+    folder: Folder,
+    cross_validate: CrossValidate = False,
+    channels: Channels = None,
+    calibration_s: CalibrationSeconds = 60,
+    as_json: JsonOption = False,
+    page: ReportOption = None,
+    seed: SeedOption = 0,
+) -> None:
+    """How much of a gain step alignment removes, and of a rise in alpha it keeps."""
+    from baseline_rt.studies.monitoring.study import open_study
+    from baseline_rt.studies.monitoring.tracking import evaluate_tracking
+
+    study = open_study(folder, calibration_s, channels, cross_validate, seed)
+    deliver(evaluate_tracking(study), as_json, page)
+
+
+@app.command()
+def days(
+    folder: Annotated[
+        Path, typer.Argument(exists=True, metavar="DIR", help="Runs named like day2_run1.edf.")
+    ],
+    as_json: JsonOption = False,
+    page: ReportOption = None,
+    seed: SeedOption = 0,
+) -> None:
+    """One person's later days against their first day's baseline."""
+    from baseline_rt.studies.monitoring.days import evaluate_days
+    from baseline_rt.studies.monitoring.study import open_study
+
+    deliver(evaluate_days(open_study(folder, calibration_s=48, seed=seed)), as_json, page)
+
+
+@app.command()
+def simulated(
+    hours: Annotated[float, typer.Option(min=0, max=48, help="Length of the long trial.")] = 8,
+    as_json: JsonOption = False,
+    page: ReportOption = None,
+    seed: SeedOption = 0,
+) -> None:
+    """A long day, a headset taken off and a lasting rise in alpha, on the simulator."""
+    from baseline_rt.studies.monitoring.simulated import evaluate_simulated
+
+    deliver(evaluate_simulated(hours, seed), as_json, page)

@@ -1,0 +1,60 @@
+"""What the engine says about one sitting, as arrays."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from baseline_rt.engine.baseline import Baseline
+from baseline_rt.engine.engine import Engine
+from baseline_rt.engine.model import Model
+from baseline_rt.messages import Calibration, CalibrationState, Drift, DriftState, Frame
+from baseline_rt.studies.monitoring.sittings import Sitting
+
+
+@dataclass(frozen=True)
+class Run:
+    """The messages, sorted by kind, and the baseline that was in force at the end."""
+
+    frames: list[Frame]
+    alerts: list[Drift]
+    calibration: Calibration | None
+    baseline: Baseline | None
+
+    @property
+    def raised(self) -> list[Drift]:
+        return [alert for alert in self.alerts if alert.state is DriftState.RAISED]
+
+    def done_by(self, t: float) -> bool:
+        """Whether the calibration had succeeded by then."""
+        outcome = self.calibration
+        return outcome is not None and outcome.state is CalibrationState.DONE and outcome.t <= t
+
+    def column(self, field: str) -> NDArray[np.float64]:
+        """One field of every frame, with NaN where it is null."""
+        values = [getattr(frame, field) for frame in self.frames]
+        blank = np.full(np.shape(values[-1]), np.nan)
+        return np.array([blank if value is None else value for value in values], np.float64)
+
+    def mean_between(self, field: str, start_s: float, stop_s: float) -> NDArray[np.float64]:
+        """The mean of a field over the frames that end in that span."""
+        t = self.column("t")
+        return np.asarray(self.column(field)[(t >= start_s) & (t <= stop_s)].mean(axis=0))
+
+
+def run_engine(
+    sitting: Sitting, model: Model | None = None, calibrates: bool = True, **keywords: Any
+) -> Run:
+    """Play a sitting through an engine, which calibrates on its start unless told otherwise."""
+    recording = sitting.recording
+    engine = Engine(recording.channels, recording.rate_hz, model=model, **keywords)
+    if calibrates:
+        engine.calibrate(sitting.calibration_s)
+    messages = list(engine.run(recording))
+    return Run(
+        [message for message in messages if isinstance(message, Frame)],
+        [message for message in messages if isinstance(message, Drift)],
+        engine.calibration,
+        engine.baseline,
+    )
