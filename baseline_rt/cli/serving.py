@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from baseline_rt.service.options import ServiceOptions
     from baseline_rt.service.schemas import StreamRequest
     from baseline_rt.service.service import Replay
+    from baseline_rt.store.store import Store
 
 HostOption: TypeAlias = Annotated[
     str | None,
@@ -43,6 +44,7 @@ def run_service(
     options: "ServiceOptions",
     request: "StreamRequest | None",
     replay: "Replay | None" = None,
+    is_demo: bool = False,
     open_browser: bool = False,
 ) -> None:
     """Serve until stopped, saying where."""
@@ -50,7 +52,13 @@ def run_service(
     import webbrowser
     from urllib.parse import quote
 
+    from baseline_rt.service.demo_baseline import calibrate_ahead
     from baseline_rt.service.server import DEFAULT_STREAM, serve
+
+    def prepare(store: "Store") -> None:
+        warm_up_aloud()
+        if is_demo and request:
+            calibrate_ahead(store, request)
 
     def announce(url: str) -> None:
         typer.echo(f"Serving on {url} (Ctrl+C stops it)")
@@ -63,4 +71,4 @@ def run_service(
             # Some browsers keep the caller waiting for as long as they run.
             threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
 
-    serve(options, request, replay, warm_up_aloud, announce)
+    serve(options, request, replay, prepare, announce)

@@ -22,10 +22,11 @@ class OscOutput:
         host = "127.0.0.1" if target.host.lower() == "localhost" else target.host
         try:
             found = socket.getaddrinfo(host, target.port, type=socket.SOCK_DGRAM)
-            family, _, _, _, self._address = min(found, key=lambda each: each[0])
+            family, *_, address = min(found, key=lambda each: each[0])
             self._socket = socket.socket(family, socket.SOCK_DGRAM)
         except (OSError, UnicodeError) as error:
             raise InvalidInputError(f"Cannot send OSC to {host!r}: {error}.") from None
+        self._address: tuple[object, ...] = address
         self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 4 * _LARGEST_DATAGRAM)
         self._socket.setblocking(False)
 

@@ -26,6 +26,7 @@ from baseline_rt.store.store import Store
 
 DEFAULT_STREAM = "default"
 _SEND_BUFFER_BYTES = 128 * 1024
+_BACKLOG = 2048
 
 
 class _Server(uvicorn.Server):
@@ -38,19 +39,20 @@ def serve(
     options: ServiceOptions,
     first_stream: StreamRequest | None,
     replay: Replay | None,
-    warm_up: Callable[[], None],
+    prepare: Callable[[Store], None],
     on_ready: Callable[[str], None],
 ) -> None:
-    """Serve until SIGINT or SIGTERM. `on_ready` is given the service's URL."""
+    """Serve until SIGINT or SIGTERM. `prepare` may block; `on_ready` is given the URL."""
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
     options = options.model_copy(update={"max_sockets": process.allow_sockets(options.max_sockets)})
     with _bind(options.host, options.port) as listener, Store(options.data_dir) as store:
-        warm_up()
+        prepare(store)
         service = Service(store, options)
         upkeep, access = Upkeep(service), Access(options)
         config = uvicorn.Config(
             create_app(service, upkeep, access),
             ws=cast(type[asyncio.Protocol], partial(Connection, service, access)),
+            backlog=_BACKLOG,
             lifespan="off",
             log_config=None,
             access_log=False,  # paths hold people's names
@@ -66,7 +68,6 @@ def serve(
                 await stream.settle(FIND_SOURCE_S)
             await upkeep.restore(first_time=True)
             process.favour_latency()
-            listener.listen(config.backlog)
             store.folder.announce(url := _url(listener))
             on_ready(url)
             chores = asyncio.create_task(upkeep.run())
@@ -87,14 +88,14 @@ def serve(
 
 def _bind(host: str, port: int) -> socket.socket:
     listener = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
-    # On Windows, SO_REUSEADDR would let a second service take the same port.
-    exclusive = socket.SO_EXCLUSIVEADDRUSE if sys.platform == "win32" else socket.SO_REUSEADDR
+    if sys.platform != "win32":  # where it would let a second service take the same port
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
     # Connections inherit these. A larger buffer would hold minutes of stale frames.
-    for option, value in (exclusive, 1), (socket.SO_KEEPALIVE, 1):
-        listener.setsockopt(socket.SOL_SOCKET, option, value)
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
     listener.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BUFFER_BYTES)
     try:
         listener.bind((host, port))
+        listener.listen(_BACKLOG)
     except OSError as error:
         listener.close()
         if error.errno == errno.EADDRINUSE:

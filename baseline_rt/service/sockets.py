@@ -123,8 +123,8 @@ class Connection(asyncio.Protocol):
                 try:
                     if isinstance(event, Request):
                         self._shake_hands(event)
-                    elif self._intake and (samples := self._whole_message(event)):
-                        yield from self._feed(self._intake, samples)
+                    elif self._intake and isinstance(event, Frame):
+                        yield from self._feed(self._intake, self._whole_message(event))
                 except InvalidInputError as error:
                     self.close(CloseCode.INVALID_DATA, str(error))
             # Only now, so that a pong or a close tells a sender that its samples were used.
@@ -136,7 +136,8 @@ class Connection(asyncio.Protocol):
             if self._intake is None:
                 return
 
-    def _whole_message(self, frame: Frame) -> bytes | None:
+    def _whole_message(self, frame: Frame) -> bytes:
+        """The message that this frame completes; empty if it completes none."""
         if frame.opcode is BINARY and frame.fin:
             return bytes(frame.data)
         if frame.opcode is TEXT:
@@ -146,7 +147,7 @@ class Connection(asyncio.Protocol):
             if frame.fin:
                 whole, self._fragments = bytes(self._fragments), bytearray()
                 return whole
-        return None
+        return b""
 
     def _shake_hands(self, request: Request) -> None:
         headers = request.headers

@@ -32,6 +32,8 @@ class StoreThread:
         self.store = store
         self.problem: str | None = None
         """Why the last write failed, if it did."""
+        self.spare_time = asyncio.Lock()
+        """Work that nobody waits for takes this, and so never crowds the thread."""
         self._executor = ThreadPoolExecutor(1, "store")
         self._jobs: deque[_Job] = deque()
         self._writer: asyncio.Task[None] | None = None

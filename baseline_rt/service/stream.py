@@ -212,5 +212,5 @@ class Stream:
 
 
 def _waveform(engine: Engine, samples: Chunk, timestamp: float) -> Samples:
-    values = samples.ravel().tolist()
+    values: list[float | None] = list(samples.ravel().tolist())
     return Samples(t=engine.t, timestamp=timestamp, n_channels=samples.shape[1], values=values)

@@ -1,6 +1,7 @@
 """A stream's engine and the person on it: their baseline, their recording and their history."""
 
 import asyncio
+import logging
 import secrets
 import time
 from collections.abc import Callable
@@ -10,7 +11,9 @@ from typing import Self
 
 from baseline_rt.engine.baseline import Baseline
 from baseline_rt.engine.engine import Engine
+from baseline_rt.errors import BaselineError
 from baseline_rt.messages import CalibrationState, Message
+from baseline_rt.service.history_screening import MAX_HISTORY, is_short, screen_history
 from baseline_rt.service.relay import Relay
 from baseline_rt.service.schemas import CalibrationRequest, RecordingInfo
 from baseline_rt.service.store_thread import StoreThread
@@ -19,7 +22,9 @@ from baseline_rt.service.tally import Tally
 from baseline_rt.service.yardstick import Yardstick, choose
 from baseline_rt.sources.layout import Layout
 from baseline_rt.store.people import Person
-from baseline_rt.store.writes import SaveSummary
+from baseline_rt.store.writes import SaveBaseline, SaveScreening, SaveSummary
+
+logger = logging.getLogger(__name__)
 
 
 class Wearing:
@@ -56,6 +61,7 @@ class Wearing:
             self.engine, setup, layout.profile, yardstick, disk, publish, self._follow_calibration
         )
         self._pool_history: bool | None = None
+        self._screening: asyncio.Task[None] | None = None
 
     @classmethod
     async def begin(
@@ -73,6 +79,7 @@ class Wearing:
     async def end(self) -> None:
         """See a calibration onto the disk, and finish the recording and the summary."""
         await self.relay.saved()
+        self._stop_screening()
         self.save_summary()
         await self.end_recording()
 
@@ -122,3 +129,33 @@ class Wearing:
             self._setup.update(baseline=None)
             if self._setup.request.persistent:
                 self._disk.write_later(self._setup.as_write())
+        self._stop_screening()
+        if is_short(baseline) and self._setup.request.person is not None:
+            self._screening = asyncio.create_task(self._screen(baseline, self._pool_history))
+
+    async def _screen(self, today: Baseline, pool: bool | None) -> None:
+        """Tell which earlier baselines resemble today's, and adopt their pool if that is wanted."""
+        disk, person, device = self._disk, self._setup.person, self.layout.profile
+        try:
+            async with disk.spare_time:
+                await disk.settle()
+                wanted = person, device, today.key, today.condition, MAX_HISTORY + 1
+                earlier = await disk.call(disk.store.recent_baselines, *wanted)
+                screen = partial(screen_history, today, earlier, t=self.engine.t, pool=pool)
+                outcome = await asyncio.to_thread(screen)
+            if outcome is None or self.engine.baseline is not today:
+                return
+            pooled = [SaveBaseline(person, device, outcome.pooled)] if outcome.pooled else []
+            await disk.write(SaveScreening(person, outcome.message), *pooled)
+        except BaselineError as error:
+            logger.warning("Earlier baselines could not be screened. %s", error)
+            return
+        if self.engine.baseline is today:
+            self.relay.pass_on([outcome.message])
+            if outcome.pooled:
+                self.relay.adopt(Yardstick(outcome.pooled, today.condition))
+
+    def _stop_screening(self) -> None:
+        if self._screening:
+            self._screening.cancel()
+            self._screening = None

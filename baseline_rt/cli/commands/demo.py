@@ -22,4 +22,4 @@ def demo(
 
     options = ServiceOptions.load(host=host, port=port, data_dir=data_dir)
     request = serving.stream_request(device="simulator", person=person)
-    serving.run_service(options, request, open_browser=browser)
+    serving.run_service(options, request, is_demo=True, open_browser=browser)

@@ -1,0 +1,78 @@
+import json
+import socket
+import time
+import uuid
+
+import numpy as np
+import pylsl
+import pytest
+from pythonosc.osc_message import OscMessage
+
+from baseline_rt.service.options import ServiceOptions
+from baseline_rt.service.outputs import check_allowed
+from baseline_rt.service.refusals import ForbiddenError
+from baseline_rt.service.schemas import Outputs
+from tests.servers import MUSE, read_until
+
+
+def inlet_of(name):
+    (info,) = pylsl.resolve_byprop("name", name, timeout=30)
+    inlet = pylsl.StreamInlet(info, recover=False)
+    inlet.open_stream(30)
+    return inlet
+
+
+def test_osc_to_another_host_needs_the_operators_word():
+    """Only the rule is tried here; nothing is sent."""
+    outputs = Outputs(osc={"host": "stage.example", "port": 9000})
+    with pytest.raises(ForbiddenError, match="--allow-osc-host"):
+        check_allowed(outputs, ServiceOptions())
+    check_allowed(outputs, ServiceOptions(allow_osc_host=["stage.example"]))
+
+
+def test_osc_carries_frames_and_alerts(service, muse):
+    with socket.socket(type=socket.SOCK_DGRAM) as receiver:
+        receiver.bind(("127.0.0.1", 0))
+        receiver.settimeout(30)
+        stream = service.open(outputs={"osc": {"port": receiver.getsockname()[1]}})
+        latest = {}
+
+        def push(seconds):
+            """In steps, since UDP drops what a full buffer cannot take."""
+            for _ in range(seconds // 2):
+                service.push(stream, muse(2))
+                receiver.setblocking(False)
+                with pytest.raises(BlockingIOError):  # noqa: PT012
+                    while message := OscMessage(receiver.recv(65_535)):
+                        latest[message.address.removeprefix(f"/baseline-rt/{stream}/")] = message
+
+        service.http.post(f"/streams/{stream}/calibration", json={"seconds": 30})
+        push(32)
+        muse.simulator.start("gain", ["AF7"], size=4)
+        with service.connect(f"/streams/{stream}/ws") as client:
+            push(40)
+            frame = read_until(client, type="frame", t=72.0)[-1]
+    for name in ("features", "zscores", "relative", "aligned", "quality"):
+        np.testing.assert_allclose(latest[name].params, frame[name], rtol=1e-6)
+    assert latest["reliability"].params == pytest.approx([frame["reliability"], +frame["usable"]])
+    assert latest["drift"].params[1:4] == ["raised", "electrode_level", "AF7"]
+
+
+def test_lsl_carries_frames_and_alerts_and_follows_the_alignment(service, muse):
+    stream = uuid.uuid4().hex
+    request = {"device": "push", "channels": MUSE, "rate_hz": 256, "outputs": {"lsl": True}}
+    assert service.http.put(f"/streams/{stream}", json=request).status_code == 201
+    features, drift = (inlet_of(f"baseline-rt {stream} {name}") for name in ("features", "drift"))
+    with service.connect(f"/streams/{stream}/ws") as client:
+        service.calibrate(stream, muse(32), seconds=30)
+        config, frame = read_until(client, type="config")[-1], read_until(client, type="frame")[-1]
+    values, stamp = features.pull_sample(30)
+    np.testing.assert_allclose(values, frame["features"], rtol=1e-6)
+    assert stamp - pylsl.local_clock() + time.time() == pytest.approx(frame["timestamp"], abs=0.5)
+    assert features.info(30).get_channel_labels() == config["feature_names"]
+
+    service.http.patch(f"/streams/{stream}", json={"alignment": "riemann"})
+    muse.simulator.start("gain", ["AF7"], size=4)
+    service.push(stream, muse(40))
+    assert json.loads(drift.pull_sample(30)[0][0])["channels"] == ["AF7"]
+    assert inlet_of(f"baseline-rt {stream} aligned").channel_count == 50
