@@ -100,9 +100,14 @@ class Server:
 
     def calibrate(self, stream_id, samples, seconds=20):
         """Calibrate a `push` stream on these samples, and give the outcome."""
-        path = f"/streams/{stream_id}/calibration"
-        self.http.post(path, json={"seconds": seconds}).raise_for_status()
+        reply = self.http.post(f"/streams/{stream_id}/calibration", json={"seconds": seconds})
+        reply.raise_for_status()
         self.push(stream_id, samples)
+        return self.calibration_outcome(stream_id)
+
+    def calibration_outcome(self, stream_id):
+        """Wait for a stream's calibration to end."""
+        path = f"/streams/{stream_id}/calibration"
         return wait_for(lambda: (c := self.http.get(path).json())["state"] != "running" and c)
 
     def _announced_url(self):

@@ -4,11 +4,12 @@ import asyncio
 import logging
 import time
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import msgspec
 
-from baseline_rt.errors import SourceError
 from baseline_rt.messages import Config, Drift, Frame, Message
+from baseline_rt.sources.lsl_outlets import load_pylsl
 
 logger = logging.getLogger(__name__)
 
@@ -19,14 +20,10 @@ class LslOutput:
     """Outlets named `baseline-rt {stream} {name}`, on a thread since opening one takes a while."""
 
     def __init__(self, stream_id: str) -> None:
-        try:
-            import pylsl
-        except RuntimeError as error:
-            raise SourceError("LSL cannot be loaded. Run `baseline-rt doctor`.") from error
         self.failure: str | None = None
-        self._lsl = pylsl
+        self._lsl = load_pylsl()
         self._stream_id = stream_id
-        self._outlets: dict[str, pylsl.StreamOutlet] = {}
+        self._outlets: dict[str, Any] = {}
         self._labels: dict[str, list[str]] = {}
         self._thread = ThreadPoolExecutor(1, "lsl-output")
 

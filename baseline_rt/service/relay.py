@@ -77,7 +77,7 @@ class Relay:
     def adopt(self, yardstick: Yardstick, afresh: bool = False) -> None:
         """Give the engine a baseline. `afresh`, it also drops what it was learning."""
         take = self.engine.change_wearer if afresh else self.engine.use_baseline
-        messages = take(yardstick.baseline, yardstick.provisional)
+        messages = take(yardstick.baseline, yardstick.provisional, yardstick.condition)
         self._in_force = yardstick
         self.pass_on(messages)
 

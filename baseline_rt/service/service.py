@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
@@ -17,6 +18,9 @@ from baseline_rt.service.schemas import StreamRequest
 from baseline_rt.service.store_thread import Arguments, Result, StoreThread
 from baseline_rt.service.stream import Stream
 from baseline_rt.service.stream_setup import Setup
+from baseline_rt.sources import threads
+from baseline_rt.sources.discovery import Discovery, discover
+from baseline_rt.sources.link import Link
 from baseline_rt.sources.supervisor import Supervisor
 from baseline_rt.store.store import Store
 from baseline_rt.store.writes import ForgetRequest
@@ -42,6 +46,7 @@ class Service:
         """Why each persistent stream that has not come back yet could not be opened."""
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._clients_of_all: set[Client] = set()
+        self._search: asyncio.Task[Discovery] | None = None
         self._load = self._n_sockets = self._n_lsl_outputs = 0
 
     def stream(self, stream_id: str) -> Stream:
@@ -60,7 +65,16 @@ class Service:
                     _check_repeated(stream, request)
                     return stream, False
                 await self._remove(stream)
-            return await self._add(stream_id, request, replay), True
+            if replay is None:
+                return await self._add(stream_id, request, self.supervisor.open), True
+            play = self.supervisor.replay
+            return await self._add(stream_id, request, lambda _: play(*replay)), True
+
+    async def restore(self, stream_id: str, request: StreamRequest) -> None:
+        """Bring back a persistent stream, unless it has been replaced or deleted meanwhile."""
+        async with self._turn(stream_id):
+            if stream_id in self.unrestored:
+                await self._add(stream_id, request, partial(self.supervisor.open, restoring=True))
 
     async def stop(self, stream_id: str) -> None:
         """Stop a stream for good. Its summary is on disk on return, if the disk takes it."""
@@ -77,6 +91,14 @@ class Service:
         await asyncio.gather(*(stream.stop() for stream in self.streams.values()))
         await self.supervisor.close()
         await self.disk.close()
+
+    async def discover(self) -> Discovery:
+        """What is in reach. Requests that come during a search share its result."""
+        if self._search is None or self._search.done():
+            self._search = asyncio.create_task(
+                threads.call(partial(discover, self.supervisor.serial_ports))
+            )
+        return await asyncio.shield(self._search)
 
     # Sockets
 
@@ -133,8 +155,8 @@ class Service:
         try:
             await self.in_store(self.store.erase, person)
         finally:
-            for turn in list(self._turns.values()):
-                async with turn:  # a stream that was being opened may hold their baseline
+            for lock in [*self._turns.values(), *(each.lock for each in self.streams.values())]:
+                async with lock:  # a stream that is being opened or changed may get their baseline
                     pass
             for stream in list(self.streams.values()):
                 if stream.setup.person.erased:
@@ -153,11 +175,13 @@ class Service:
         """Held while the stream with this id is being opened or stopped."""
         return self._turns.setdefault(stream_id, asyncio.Lock())
 
-    async def _add(self, stream_id: str, request: StreamRequest, replay: Replay | None) -> Stream:
+    async def _add(
+        self, stream_id: str, request: StreamRequest, open_link: Callable[[StreamRequest], Link]
+    ) -> Stream:
         check_allowed(request.outputs, self.options)
         self._check_room(request)
         setup = Setup(stream_id, request, self.store.person(request.person))
-        link = self.supervisor.open(request) if replay is None else self.supervisor.replay(*replay)
+        link = open_link(request)
         stream = Stream(setup, link, self.disk)
         self._count(request, +1)
         try:

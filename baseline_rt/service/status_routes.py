@@ -10,11 +10,13 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from baseline_rt.engine.protocol import protocols
 from baseline_rt.messages import Message, SourceState
+from baseline_rt.profiles import profiles
 from baseline_rt.service import metrics
 from baseline_rt.service.dependencies import ServiceDep, UpkeepDep
 from baseline_rt.service.replies import Reply, described
 from baseline_rt.service.schemas import ProtocolInfo, ServiceStatus, StepInfo
 from baseline_rt.service.stream_info import describe_all
+from baseline_rt.sources.discovery import Discovery
 
 VERSION = version("baseline-rt")
 
@@ -35,6 +37,14 @@ async def get_status(service: ServiceDep, upkeep: UpkeepDep) -> Reply:
         streams=await describe_all(service.streams.values()),
     )
     return Reply(status)
+
+
+@router.get("/devices")
+async def list_devices(service: ServiceDep, scan: bool = True) -> Discovery:
+    """The headset profiles, and what is in reach. The search takes a second or more."""
+    if scan:
+        return await service.discover()
+    return Discovery(profiles=list(profiles().values()), found=[], notes=[])
 
 
 @router.get("/protocols", responses={200: described(list[ProtocolInfo])})

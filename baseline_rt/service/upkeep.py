@@ -41,6 +41,10 @@ class Upkeep:
             f"The persistent stream {stream_id} has not come back yet. {cause}"
             for stream_id, cause in service.unrestored.items()
         ]
+        for stream_id, stream in service.streams.items():
+            recording = stream.wearing.recording_info() if stream.wearing else None
+            if recording and recording.failure:
+                problems.append(f"The stream {stream_id} is not recorded. {recording.failure}")
         if service.disk.problem:
             problems.append(service.disk.problem)
         if self.uptime_s - self._clock_jumped_at < _CLOCK_NOTICE_S:
@@ -66,7 +70,7 @@ class Upkeep:
     async def _reopen(self, stream_id: str, request: object) -> None:
         unrestored = self._service.unrestored
         try:
-            await self._service.open(stream_id, StreamRequest.model_validate(request))
+            await self._service.restore(stream_id, StreamRequest.model_validate(request))
         except (BaselineError, ValidationError) as error:
             if unrestored.get(stream_id) == "":
                 logger.warning("A persistent stream cannot open yet; GET /v1/status says why.")

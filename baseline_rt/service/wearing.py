@@ -13,6 +13,7 @@ from baseline_rt.engine.baseline import Baseline
 from baseline_rt.engine.engine import Engine
 from baseline_rt.errors import BaselineError
 from baseline_rt.messages import CalibrationState, Message
+from baseline_rt.recordings.recorder import SUFFIX, RecordingEngine
 from baseline_rt.service.history_screening import MAX_HISTORY, is_short, screen_history
 from baseline_rt.service.relay import Relay
 from baseline_rt.service.schemas import CalibrationRequest, RecordingInfo
@@ -42,12 +43,8 @@ class Wearing:
         self.layout = layout
         self._setup, self._disk = setup, disk
         request = setup.request
-        make_engine: Callable[..., Engine] = Engine
-        if recording:
-            from baseline_rt.recordings.recorder import SUFFIX, RecordingEngine
-
-            make_engine = partial(RecordingEngine, recording.with_suffix(SUFFIX))
-        self.engine = make_engine(
+        make_engine = partial(RecordingEngine, recording) if recording else Engine
+        self.engine: Engine = make_engine(
             layout.channels,
             layout.rate_hz,
             baseline=yardstick.baseline,
@@ -60,6 +57,7 @@ class Wearing:
         self.relay = Relay(
             self.engine, setup, layout.profile, yardstick, disk, publish, self._follow_calibration
         )
+        self._recorder = self.engine if isinstance(self.engine, RecordingEngine) else None
         self._pool_history: bool | None = None
         self._screening: asyncio.Task[None] | None = None
 
@@ -73,7 +71,7 @@ class Wearing:
         recording = None
         if request.record:
             folder = await disk.call(disk.store.recordings_folder, person)
-            recording = folder / f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(4)}"
+            recording = folder / f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(4)}{SUFFIX}"
         return cls(setup, layout, disk, publish, yardstick, recording)
 
     async def end(self) -> None:
@@ -85,16 +83,18 @@ class Wearing:
 
     async def end_recording(self) -> None:
         """Finish the recording, if there is one. The engine goes on."""
-        if self._setup.request.record:
-            self._setup.update(record=False)
-            await asyncio.to_thread(self.engine.close)
+        if self._recorder:
+            await asyncio.to_thread(self._recorder.close)
+            if self._recorder.failure:
+                logger.error("%s", self._recorder.failure)
+            self._recorder = None
 
     def recording_info(self) -> RecordingInfo | None:
         """Where the signal is being recorded."""
-        if not self._setup.request.record:
+        if self._recorder is None:
             return None
-        file = self.engine.path.relative_to(self._disk.store.folder.path).as_posix()
-        return RecordingInfo(file, self.engine.failure)
+        file = self._recorder.path.relative_to(self._disk.store.folder.path).as_posix()
+        return RecordingInfo(file, self._recorder.failure)
 
     async def calibrate(self, request: CalibrationRequest) -> None:
         """Start a calibration."""

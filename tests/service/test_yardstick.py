@@ -139,3 +139,17 @@ def test_streams_with_no_person_still_store_after_those_are_erased(service, muse
     (baseline,) = service.calibrate(stream, muse(22))["baseline_ids"]
     stored = wait_for(service.http.get("/people/anonymous/baselines").json)
     assert [each["id"] for each in stored] == [baseline]
+
+
+def test_a_stream_moves_between_conditions_and_never_mixes_them(service, person, muse):
+    stream = service.open(person=person)
+    path = f"/streams/{stream}"
+    service.http.post(f"{path}/calibration", json={"protocol": "eyes_open_closed"})
+    service.push(stream, muse(150))
+    eyes_open, eyes_closed = service.calibration_outcome(stream)["baseline_ids"]
+    assert state(service, stream)["baseline_id"] == eyes_open
+    closed = service.http.patch(path, json={"condition": "Eyes closed"}).json()
+    assert (closed["condition"], closed["baseline_id"]) == ("eyes_closed", eyes_closed)
+    assert service.http.patch(path, json={"baseline": eyes_open}).json()["condition"] == "eyes_open"
+    mixed = service.http.patch(path, json={"baseline": eyes_open, "condition": "eyes_closed"})
+    assert mixed.status_code == 422

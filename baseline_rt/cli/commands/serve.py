@@ -6,6 +6,16 @@ from typing import Annotated, Any
 import typer
 
 from baseline_rt.cli import serving
+from baseline_rt.cli.options import (
+    AlignmentOption,
+    BoardOption,
+    RateOption,
+    RenameOption,
+    SetOption,
+    XdfStreamOption,
+    read_with_options,
+    settings_changes,
+)
 from baseline_rt.errors import InvalidInputError
 
 app = typer.Typer()
@@ -30,7 +40,7 @@ def serve(
     channels: Annotated[str | None, _stream("The channels to keep, with commas.")] = None,
     replay: Annotated[Path | None, _stream("Play this recording as if it were live.")] = None,
     speed: Annotated[float, _stream("The pace of a replay or the simulator.")] = 1.0,
-    loop: Annotated[bool, typer.Option("--loop", help="Repeat the replay.")] = False,
+    loop: Annotated[bool, _stream("Repeat the replay.")] = False,
     person: Annotated[str | None, _stream("Who wears the headset.")] = None,
     baseline: Annotated[str | None, _stream("A stored baseline's id.")] = None,
     condition: Annotated[str | None, _stream("Such as eyes_open or eyes_closed.")] = None,
@@ -38,6 +48,8 @@ def serve(
     record: Annotated[bool | None, _stream("Keep the raw signal in the data folder.")] = None,
     lsl_output: Annotated[bool, _stream("Publish features over LSL.")] = False,
     osc_output: Annotated[str | None, _stream("Send OSC there.", metavar="HOST:PORT")] = None,
+    alignment: AlignmentOption = None,
+    settings: SetOption = None,
     token: Annotated[
         str | None, _access("Required of clients; BASELINE_RT_TOKEN hides it.")
     ] = None,
@@ -47,6 +59,10 @@ def serve(
     serial_port: Annotated[list[str] | None, _access("Let clients open this port too.")] = None,
     max_streams: Annotated[int | None, _access("Refuse more.", show_default="3000")] = None,
     max_sockets: Annotated[int | None, _access("Refuse more.", show_default="10000")] = None,
+    rate_hz: RateOption = None,
+    rename: RenameOption = None,
+    board: BoardOption = None,
+    stream: XdfStreamOption = None,
 ) -> None:
     """Run the service. With --device or --replay, it opens the stream `default`."""
     from baseline_rt.service.options import ServiceOptions
@@ -77,6 +93,7 @@ def serve(
         "person": options.person,
         "baseline": baseline,
         "condition": condition,
+        "settings": settings_changes(alignment, settings),
         "markers": markers,
         "record": options.record,
         "outputs": {"lsl": lsl_output, "osc": osc} if lsl_output or osc else None,
@@ -84,13 +101,17 @@ def serve(
     if options.device and options.replay:
         raise InvalidInputError("Give either --device or --replay, not both.")
     if options.replay:
-        from baseline_rt.recordings.reading import read_recording
         from baseline_rt.service.service import Replay
 
-        playback = Replay(read_recording(options.replay, channels=picked), speed, loop)
+        recording = read_with_options(options.replay, rate_hz, channels, rename, board, stream)
+        playback = Replay(recording, speed, loop)
         serving.run_service(options, serving.stream_request(device="replay", **fields), playback)
+    elif loop or rename or board is not None or stream:
+        raise InvalidInputError("--loop, --rename, --board and --stream go with --replay.")
     elif options.device:
-        request = serving.stream_request(device=options.device, speed=speed, **fields)
+        request = serving.stream_request(
+            device=options.device, rate_hz=rate_hz, speed=speed, **fields
+        )
         serving.run_service(options, request)
     elif given := [name for name, value in fields.items() if value]:
         raise InvalidInputError(f"The stream's {given[0]} was given, but no --device or --replay.")
