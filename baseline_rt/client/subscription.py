@@ -13,7 +13,7 @@ from websockets.frames import CloseCode
 
 from baseline_rt.client.transport import Transport, UnreachableError
 from baseline_rt.errors import ServiceError
-from baseline_rt.messages import Config, Drift, DriftState, Message, SourceState, Status
+from baseline_rt.messages import Drift, DriftState, Message, SourceState, Status
 
 FIRST_RETRY_S, LONGEST_RETRY_S = 0.2, 3.0
 SILENCE_S = 5.0
@@ -42,7 +42,6 @@ class AlertLedger:
     """
 
     def __init__(self) -> None:
-        self._start_time: float | None = None
         self._standing: dict[int, Drift] = {}
         self._in_doubt: dict[int, Drift] = {}
 
@@ -52,25 +51,27 @@ class AlertLedger:
 
     def reconcile(self, message: Message) -> list[Message]:
         """What to deliver in place of `message`."""
+        if not isinstance(message, Status | Drift):
+            return [message]
+        ended: list[Drift] = []
         match message:
-            case Config() if message.start_time != self._start_time:
-                # A restarted stream numbers its alerts anew.
-                self._start_time = message.start_time
-                return [*self._clear_doubts(message), message]
             case Status():
-                return [*self._clear_doubts(message), message]
-            case Drift(state=DriftState.RAISED):
-                self._standing[message.id] = message
-                known = self._in_doubt.pop(message.id, None)
-                return [] if known and known.compensated == message.compensated else [message]
+                ended, self._in_doubt = list(self._in_doubt.values()), {}
             case Drift(state=DriftState.CLEARED):
                 self._standing.pop(message.id, None)
-        return [message]
+            case Drift(state=DriftState.RAISED):
+                self._standing[message.id] = message
+                if known := self._in_doubt.pop(message.id, None):
+                    # A restarted stream numbers its alerts anew, so the id alone proves nothing.
+                    if _substance(known) == _substance(message):
+                        return []
+                    ended = [known]
+        cleared = {"state": DriftState.CLEARED, "t": message.t, "timestamp": message.timestamp}
+        return [*(msgspec.structs.replace(alert, **cleared) for alert in ended), message]
 
-    def _clear_doubts(self, now: Message) -> list[Drift]:
-        ended, self._in_doubt = self._in_doubt.values(), {}
-        cleared = {"state": DriftState.CLEARED, "t": now.t, "timestamp": now.timestamp}
-        return [msgspec.structs.replace(alert, **cleared) for alert in ended]
+
+def _substance(alert: Drift) -> object:
+    return alert.cause, alert.channels, alert.compensated
 
 
 async def receive(transport: Transport, path: str) -> AsyncGenerator[Message, None]:

@@ -1,0 +1,86 @@
+// The service's codes in plain words. A code that is not listed is shown as it is spelled.
+
+import { electrodes, spoken } from "./format.js";
+
+/** @import { Config, Drift, Frame, Reason } from "../client.js" */
+/** @import { Tone } from "./controls.js" */
+
+/** @type {Record<string, [name: string, remedy?: string]>} The gravest come first. */
+const REASONS = {
+  missing: ["Lost samples", "Move closer to the receiver, and check the battery."],
+  flat: ["Flat signal", "Check that the electrode is plugged in and touches the skin."],
+  railed: ["Out of range", "Reseat the electrode, and check the reference."],
+  no_contact: ["No contact", "Press the electrode against the skin."],
+  poor_contact: ["Poor contact", "Move hair aside, and dampen the skin."],
+  bridged: ["Bridged", "Dry the skin between the electrodes."],
+  mains: ["Mains hum", "Move away from chargers and power cables."],
+  muscle: ["Muscle tension", "Relax your jaw and forehead."],
+  blink: ["Blink"],
+  motion: ["Movement", "Keep your head still."],
+  pop: ["Electrode pop", "Make sure that the headset cannot slip."],
+  unsettled: ["Settling"],
+};
+
+/** @type {Record<string, string>} */
+const CAUSES = {
+  electrode_level: "Signal level changed",
+  electrode_noise: "Noisy signal",
+  bridged: "Bridged electrodes",
+  mains: "Mains hum",
+  refit: "The headset sits differently",
+  no_contact: "No contact",
+  headset_off: "The headset is off",
+};
+
+/** @type {Record<string, Tone>} */
+const SOURCE_TONES = {
+  connecting: "accent",
+  streaming: "good",
+  stalled: "fair",
+  reconnecting: "fair",
+  failed: "poor",
+};
+
+/**
+ * Each reason that the frames give, once, with those of `channels` that it named.
+ * @type {(frames: Frame[], channels: string[]) => Reason[]}
+ */
+export function gatherReasons(frames, channels) {
+  const reasons = frames.flatMap((frame) => frame.reasons);
+  const codes = new Set([...Object.keys(REASONS), ...reasons.map(({ code }) => code)]);
+  return [...codes].flatMap((code) => {
+    const given = reasons.filter((each) => each.code === code);
+    const named = channels.filter((name) => given.some((each) => each.channels.includes(name)));
+    return given.length ? [{ code, channels: named }] : [];
+  });
+}
+
+/** @param {Reason} reason */
+export const reasonName = ({ code }) => REASONS[code]?.[0] ?? spoken(code);
+
+/** @param {Reason} reason */
+export const reasonRemedy = ({ code }) => REASONS[code]?.[1];
+
+/** @param {Drift} alert */
+export function alertTitle({ cause, channels }) {
+  const title = CAUSES[cause] ?? spoken(cause);
+  const isLocal = channels.length && !["refit", "headset_off"].includes(cause);
+  return isLocal ? `${title} at ${electrodes(channels)}` : title;
+}
+
+/** @param {string} state */
+export const sourceTone = (state) => SOURCE_TONES[state] ?? "neutral";
+
+/** @type {(score: number) => Tone} */
+export const scoreTone = (score) => (score >= 0.75 ? "good" : score >= 0.5 ? "fair" : "poor");
+
+/** @param {string} kind */
+export const baselineKind = (kind) => (kind === "explicit" ? "Calibrated" : spoken(kind));
+
+/** @param {Config} config */
+export function baselineInForce({ baseline_kind: kind, condition }) {
+  if (!kind) return "None yet. One is learned by itself from the first usable minute.";
+  const origin =
+    kind === "explicit" ? "From a calibration" : "Learned by itself, with no calibration";
+  return `${origin}, ${spoken(condition).toLowerCase()}.`;
+}

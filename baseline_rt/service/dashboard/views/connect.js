@@ -1,0 +1,193 @@
+// Connect: open a stream for a headset and a person, and see the streams that are open.
+
+import {
+  apart,
+  badge,
+  button,
+  card,
+  columns,
+  field,
+  heading,
+  option,
+  row,
+  stack,
+} from "../parts/controls.js";
+import { fill, html } from "../parts/dom.js";
+import { count, spoken } from "../parts/format.js";
+import { headMap } from "../parts/head-map.js";
+import { sourceTone } from "../parts/words.js";
+
+/** @import { FoundDevice, Profile, StreamInfo, StreamRequest } from "../client.js" */
+/** @import { App } from "../app/app.js" */
+/** @import { Context, Part } from "../app/main.js" */
+
+const LSL_HINT = "Start muse-lsl, BlueMuse, Petal, the OpenBCI GUI or EmotivPRO first.";
+const SIMULATOR_HINT = "Realistic EEG with no hardware, and faults to switch on.";
+/** @type {Record<string, {title: string, like: string, request: StreamRequest}>} */
+const SIMULATORS = {
+  simulator: { title: "Simulator, 4 channels", like: "muse-2", request: { device: "simulator" } },
+  "simulator-16": {
+    title: "Simulator, 16 channels",
+    like: "cyton-daisy",
+    request: { device: "cyton-daisy", via: "simulator" },
+  },
+};
+
+/** @type {(context: Context) => Part} */
+export function connectView({ app }) {
+  const streams = streamsCard(app);
+  return { root: stack(newStreamCard(app), streams.root), draw: streams.draw };
+}
+
+/** @param {App} app */
+function newStreamCard(app) {
+  const device = headsetSelect(app.profiles);
+  const hint = html("small", { class: "hint" });
+  const person = html("input", { list: "people", autocomplete: "off", placeholder: "Optional" });
+  const people = html("datalist", { id: "people" });
+  const address = html("input", {
+    autocomplete: "off",
+    placeholder: "Only if several are in reach",
+  });
+  const addressField = field("Address", address);
+  const found = html("div", { class: "stack", role: "status" });
+  const preview = html("figure", { class: "preview", "data-tone": "accent" });
+  /** @type {() => StreamRequest} */
+  const chosen = () => SIMULATORS[device.value]?.request ?? { device: device.value };
+
+  async function connect() {
+    const stream = await app.client.openStream({
+      ...chosen(),
+      address: (!addressField.hidden && address.value.trim()) || null,
+      person: person.value.trim() || null,
+    });
+    await app.refresh();
+    app.watch(stream.id);
+    location.hash = "fit";
+  }
+
+  /** @param {FoundDevice} unit */
+  function foundRow(unit) {
+    const use = button("Use", () => {
+      [device.value, address.value] = [unit.device ?? device.value, unit.address];
+      describeChoice();
+      person.focus();
+    });
+    return apart(
+      heading(unit.device ? app.deviceTitle(unit.device) : unit.address, unit.description),
+      use,
+    );
+  }
+
+  async function search() {
+    fill(found, html("small", {}, "Searching…"));
+    const reach = await app.client.devices().finally(() => fill(found));
+    const notes = reach.found.length ? reach.notes : ["Nothing was found.", ...reach.notes];
+    fill(found, ...reach.found.map(foundRow), ...notes.map((note) => html("small", {}, note)));
+  }
+
+  function describeChoice() {
+    const simulator = SIMULATORS[device.value];
+    const profile = app.profiles.find(({ id }) => id === (simulator?.like ?? device.value));
+    addressField.hidden = Boolean(simulator);
+    fill(hint, simulator ? SIMULATOR_HINT : (profile?.hint ?? LSL_HINT));
+    const signal = profile
+      ? describeSignal(profile.channels, profile.rate_hz)
+      : "The outlet names its channels";
+    fill(preview, headMap(profile?.channels ?? []).root, html("small", {}, signal));
+  }
+
+  device.onchange = describeChoice;
+  describeChoice();
+  void app.load(async () =>
+    fill(people, ...(await app.client.people()).map(({ name }) => option(name))),
+  );
+  const form = html(
+    "form",
+    { class: "stack" },
+    heading("New stream"),
+    html("div", { class: "field" }, field("Headset", device), hint),
+    addressField,
+    html(
+      "div",
+      { class: "field" },
+      field("Person", person),
+      html("small", {}, "Their baseline is kept under this name for next time."),
+      people,
+    ),
+    row(
+      button("Connect", () => app.attempt(connect), { type: "submit", class: "button primary" }),
+      button("Search for headsets", () => app.attempt(search)),
+    ),
+  );
+  return card(columns("connect", form, preview), found);
+}
+
+/** @param {Profile[]} profiles */
+function headsetSelect(profiles) {
+  /** @type {(label: string, choices: {id: string, title: string}[]) => HTMLElement} */
+  const group = (label, choices) =>
+    html("optgroup", { label }, ...choices.map(({ id, title }) => option(id, title)));
+  const makers = [...new Set(profiles.map(({ maker }) => maker))].sort();
+  return html(
+    "select",
+    {},
+    group(
+      "No hardware",
+      Object.entries(SIMULATORS).map(([id, { title }]) => ({ id, title })),
+    ),
+    ...makers.map((maker) =>
+      group(
+        maker || "Your own",
+        profiles.filter((each) => each.maker === maker),
+      ),
+    ),
+    group("Another program", [{ id: "lsl", title: "LSL outlet" }]),
+  );
+}
+
+/** @type {(channels: string[], rateHz: number | null) => string} */
+const describeSignal = (channels, rateHz) => `${count(channels.length, "channel")} at ${rateHz} Hz`;
+
+/** @param {App} app */
+function streamsCard(app) {
+  const list = html("ul", { class: "list" });
+  /** @type {Map<string, {root: HTMLElement, draw(stream: StreamInfo): void}>} */
+  let rows = new Map();
+  const none = html("li", { class: "muted" }, "None yet.");
+  return {
+    root: card(heading("Open streams"), list),
+    draw() {
+      rows = new Map(app.streams.map(({ id }) => [id, rows.get(id) ?? streamRow(app, id)]));
+      for (const stream of app.streams) rows.get(stream.id)?.draw(stream);
+      fill(list, ...(rows.size ? [...rows.values()].map(({ root }) => root) : [none]));
+    },
+  };
+}
+
+/**
+ * @param {App} app
+ * @param {string} id
+ */
+function streamRow(app, id) {
+  const about = html("div", { class: "about" });
+  const show = button("Show", () => {
+    app.watch(id);
+    location.hash = "live";
+  });
+  const stop = button("Stop", () => app.attempt(() => app.client.closeStream(id)));
+  return {
+    root: html("li", { "data-stream": id }, apart(about, row(show, stop))),
+    /** @param {StreamInfo} stream */
+    draw(stream) {
+      const { person, state, advice, channels, rate_hz } = stream;
+      const signal = channels && describeSignal(channels, rate_hz);
+      fill(
+        about,
+        row(html("strong", {}, person ?? "Anonymous"), badge(sourceTone(state), spoken(state))),
+        html("small", {}, [app.sourceTitle(stream), signal, id].filter(Boolean).join(" · ")),
+        advice && html("p", {}, advice),
+      );
+    },
+  };
+}

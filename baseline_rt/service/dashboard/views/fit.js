@@ -1,0 +1,105 @@
+// Fit: each electrode's quality and trace, and what to do about the poor ones.
+
+import { ServiceError } from "../client.js";
+import { apart, columns, currentCard, heading, linkTo, notice, option } from "../parts/controls.js";
+import { fill, html, set } from "../parts/dom.js";
+import { electrodes, percent } from "../parts/format.js";
+import { headMap } from "../parts/head-map.js";
+import { paint, SHOWN_S, Waveform } from "../parts/waveform.js";
+import { gatherReasons, reasonName, reasonRemedy, scoreTone } from "../parts/words.js";
+
+/** @import { Frame } from "../client.js" */
+/** @import { Part, StreamContext } from "../app/main.js" */
+
+const RANGES_UV = [50, 100, 200, 1000];
+const PAINT_EVERY_MS = 60;
+
+/** @type {(context: StreamContext) => Part} */
+export function fitView(context) {
+  const { session, config } = context;
+  const head = headMap(config.channels);
+  const traces = tracesCard(context);
+  const verdict = html("div", { class: "fit-advice" });
+  return {
+    root: columns(
+      "fit",
+      currentCard(
+        heading("Electrodes", "Seen from above"),
+        head.root,
+        verdict,
+        linkTo("calibrate", "Go on to calibrate"),
+      ),
+      traces.root,
+    ),
+    draw() {
+      const quality = session.contact;
+      head.draw(quality);
+      traces.draw(quality);
+      fill(
+        verdict,
+        quality && !session.isStale && advice(session.fitFrames, config.channels, quality),
+      );
+    },
+  };
+}
+
+/** @type {(frames: Frame[], channels: string[], quality: number[]) => HTMLElement} */
+function advice(frames, channels, quality) {
+  const poor = channels.filter((_, i) => scoreTone(quality[i]) !== "good");
+  if (!poor.length)
+    return notice("good", "check", "The headset sits well", "Every electrode has a good signal.");
+  const remedies = gatherReasons(frames, poor)
+    .filter((reason) => reason.channels.length && reasonRemedy(reason))
+    .map((reason) => `${reasonName(reason)}. ${reasonRemedy(reason)}`);
+  const lines = remedies.length ? remedies.slice(0, 2) : ["Sit still for a moment."];
+  return notice(scoreTone(Math.min(...quality)), "warning", `Check ${electrodes(poor)}`, ...lines);
+}
+
+/** @param {StreamContext} context */
+function tracesCard({ app, session, config, left }) {
+  const { channels } = config;
+  const isDense = channels.length > 8;
+  const waveform = new Waveform(channels.length, config.rate_hz);
+  const range = html(
+    "select",
+    { "aria-label": "Range" },
+    ...RANGES_UV.map((uv) => option(String(uv), `±${uv} µV`)),
+  );
+  range.value = isDense ? "50" : "100";
+  const canvases = channels.map((name) =>
+    html("canvas", { role: "img", "aria-label": `Trace of ${name}` }),
+  );
+  const scores = channels.map(() => html("span", { class: "score" }));
+  const rows = channels.map((name, i) =>
+    html("li", {}, html("strong", {}, name), canvases[i], scores[i]),
+  );
+
+  const painter = setInterval(() => {
+    if (document.hidden) return;
+    for (const [i, { trace }] of waveform.channels.entries())
+      paint(canvases[i], trace, Number(range.value));
+  }, PAINT_EVERY_MS);
+  left.addEventListener("abort", () => clearInterval(painter));
+  app.client
+    .follow(session.id, (message) => message.type === "samples" && waveform.add(message), {
+      types: ["samples"],
+      signal: left,
+    })
+    .catch((error) => {
+      if (!(error instanceof ServiceError)) throw error; // the stream's own session reports it
+    });
+
+  return {
+    root: currentCard(
+      apart(heading("Traces", `The last ${SHOWN_S} seconds, with each electrode’s quality`), range),
+      html("ul", { class: isDense ? "traces dense" : "traces" }, ...rows),
+    ),
+    /** @param {number[] | undefined} quality */
+    draw(quality) {
+      for (const [i, row] of rows.entries()) {
+        set(row, { "data-tone": quality && scoreTone(quality[i]) });
+        fill(scores[i], quality ? percent(quality[i]) : "–");
+      }
+    },
+  };
+}
