@@ -76,7 +76,7 @@ def _stamps_in_seconds(layout: Layout, columns: Columns, hints: Hints) -> Floats
 
 def _settle_rate(layout: Layout, hints: Hints, measured_hz: float | None, n_rows: int) -> float:
     """The rate comes from the caller, the header or the headset; the stamps only check it."""
-    rate_hz = hints.rate_hz or layout.rate_hz
+    rate_hz = hints.rate_hz or layout.rate_hz or None
     # In a handful of rows, one dropout looks like a slow rate.
     slowest_hz = min(rate_hz or math.inf, measured_hz if measured_hz and n_rows > 3 else math.inf)
     if slowest_hz < MIN_WAVEFORM_HZ:
@@ -109,7 +109,7 @@ def _narrowest_rails(layout: Layout, samples: Floats) -> Rails | None:
     lowest, highest = np.fmin.reduce(samples, axis=None), np.fmax.reduce(samples, axis=None)
     for low, high in layout.rails_uv:
         slack = (high - low) / 1000
-        if low - slack <= lowest and highest <= high + slack:
+        if 0 < slack < math.inf and low - slack <= lowest and highest <= high + slack:
             return low, high
     return None
 

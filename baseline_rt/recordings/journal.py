@@ -8,13 +8,14 @@ Nothing is ever rewritten, so a crash can cost only the last block.
 import struct
 import zlib
 from collections.abc import Iterator, Sequence
-from typing import IO, Any, Literal, TypeAlias
+from typing import IO, Annotated, Any, Literal, TypeAlias
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from baseline_rt.errors import RecordingError
+from baseline_rt.recordings.limits import MAX_COLUMNS
 
 SUFFIX = ".brt"
 FORMAT = 1
@@ -28,8 +29,8 @@ class Start(msgspec.Struct, tag="start"):
     """How the engine was made. `version` is that of the program."""
 
     version: str
-    channels: list[str]
-    rate_hz: float
+    channels: Annotated[list[str], msgspec.Meta(min_length=1, max_length=MAX_COLUMNS)]
+    rate_hz: Annotated[float, msgspec.Meta(ge=1)]
     settings: dict[str, Any]
     baseline: bytes | None
     provisional: bool
@@ -52,7 +53,7 @@ class Push(msgspec.Struct, tag="push", gc=False):
 
 
 class Gap(msgspec.Struct, tag="gap"):
-    n_lost: int
+    n_lost: Annotated[int, msgspec.Meta(ge=0, le=10**12)]
 
 
 class Mark(msgspec.Struct, tag="mark"):
@@ -132,7 +133,7 @@ def read_journal(file: IO[bytes]) -> tuple[Start, Iterator[Call]]:
         )
     entries = _entries(file)
     start = next(entries, None)
-    if not isinstance(start, Start) or not start.channels:
+    if not isinstance(start, Start):
         raise RecordingError("The recording holds no samples: it was cut off as it began.")
     return start, (entry for entry in entries if not isinstance(entry, Start))
 

@@ -8,7 +8,7 @@ _ELECTRODE = re.compile(rf"(?:eeg|raw)?[ ._-]*({_SITE})(?:-ref|-le)?\.*", re.IGN
 _NUMBERED = re.compile(rf"(?:[a-h]|ch|chan|channel)[ ._-]?\d+|eeg.*|{_SITE}-{_SITE}", re.IGNORECASE)
 _NOT_EEG = re.compile(
     r"time|unix|date|count|index|sample|packet|unnamed|marker|event|trig|stim|status|label|class"
-    r"|annot|interpol|aux|acc|gyro|batt|cq|quality|ecg|ekg|eog|emg|ppg|resp|^.?$",
+    r"|annot|interpol|aux|acc|gyro|batt|cq|quality|ecg|ekg|eog|emg|ppg|resp|^t?$",
     re.IGNORECASE,
 )
 _WITH_UNIT = re.compile(r"(.*?)[ _(\[]+([nuµμm]?v)[)\]]?", re.IGNORECASE)

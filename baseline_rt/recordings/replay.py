@@ -1,6 +1,7 @@
 """Gives again the messages of a stream that this program recorded."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from os import PathLike
 from typing import assert_never
 
@@ -18,7 +19,7 @@ class Replay:
 
     def __init__(self, path: str | PathLike[str]) -> None:
         self._path = path
-        with opened(path) as file:
+        with opened(path) as file, _refusals_explained():
             start, calls = journal.read_journal(file)
             self.engine = Engine(
                 start.channels,
@@ -38,24 +39,18 @@ class Replay:
                         n_samples += len(call.rows(len(start.channels)))
                     case journal.Gap():
                         n_samples += call.n_lost
-                    case journal.Reconfigure() if "alignment" in call.changes:
+                    case journal.Reconfigure():
                         self.alignments.add(self.engine.settings.changed(call.changes).alignment)
             self._n_bytes = file.tell()
         self.duration_s = n_samples / start.rate_hz
 
     def __iter__(self) -> Iterator[Message]:
         yield self.engine.config()
-        with opened(self._path) as file:
+        with opened(self._path) as file, _refusals_explained():
             for call in journal.read_journal(file)[1]:
                 if file.tell() > self._n_bytes:
                     return  # the stream is still being recorded
-                try:
-                    messages = self._repeat(call)
-                except BaselineError as error:
-                    raise RecordingError(
-                        f"The recording cannot be replayed past {self.engine.t:.1f} s: {error}"
-                    ) from None
-                yield from messages
+                yield from self._repeat(call)
 
     def _repeat(self, call: journal.Call) -> list[Message]:
         engine = self.engine
@@ -95,6 +90,16 @@ def is_replayable(path: str | PathLike[str]) -> bool:
     """Whether the file is one of this program's recordings."""
     with opened(path) as file:
         return file.read(len(journal.SIGNATURE)) == journal.SIGNATURE
+
+
+@contextmanager
+def _refusals_explained() -> Iterator[None]:
+    try:
+        yield
+    except RecordingError:
+        raise
+    except BaselineError as error:
+        raise RecordingError(f"The recording cannot be replayed: {error}") from None
 
 
 def _loaded(baseline: bytes | None) -> Baseline | None:

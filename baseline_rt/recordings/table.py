@@ -1,6 +1,5 @@
 """Reads the wanted columns of a text table, a block at a time, so that memory holds no text."""
 
-import io
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import IO
@@ -29,8 +28,8 @@ _DAY_S = 86_400.0
 class Table:
     """An open text table."""
 
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file = io.TextIOWrapper(file, "utf-8-sig", errors="replace")
+    def __init__(self, file: IO[str]) -> None:
+        self._file = file
         start = self._read(_HEAD_CHARS)
         lines = start.split("\n")
         _check_line(max(map(len, lines)))
@@ -177,17 +176,15 @@ def _sample_rows(
         last = kept.arg_true()[-1]
         if None in values.select(eeg).row(last):
             kept[last] = False  # the writer was stopped in mid-line
-    for name in needed:
-        if not values[name].has_nulls():
-            continue
+    for name in (name for name in needed if values[name].has_nulls()):
         unread = (kept & values[name].is_null()).arg_true()
         text = cells[name].gather(unread)
-        faulty = (~text.str.to_lowercase().is_in(_MISSING)).arg_true()
-        if len(faulty) and not (
-            is_last and unread[faulty[0]] == len(cells) - 1 and name not in eeg
-        ):
+        is_faulty = ~text.str.to_lowercase().is_in(_MISSING)
+        if is_last:
+            is_faulty &= ~((unread == len(cells) - 1) & text.str.contains(r"^\d"))  # a cut time
+        for fault in is_faulty.arg_true():
             raise RecordingError(
-                f"Line {first_line + unread[faulty[0]]:,}, column {int(name) + 1}: expected a "
-                f"number, but found {text[faulty[0]][:40]!r}. Correct the cell or delete the line."
+                f"Line {first_line + unread[fault]:,}, column {int(name) + 1}: expected a number, "
+                f"but found {text[fault][:40]!r}. Correct the cell or delete the line."
             )
     return kept

@@ -15,6 +15,7 @@ COMMENT_MARKS = ("%", "#")
 _SEPARATORS = ("\t", ";", "|", ", ", ",", " ")  # ", " is OpenBCI's, even with decimal commas
 _MAX_LINES_ABOVE_DATA = 200
 _NUMBER = re.compile(r"[-+]?(?:\d{1,40}(?:[.,]\d*)?|[.,]\d+)(?:e[-+]?\d+)?|nan", re.IGNORECASE)
+_CLOCK = re.compile(r"(?:[\d./-]{8,10}[ T])?\d\d?:\d\d:\d\d(?:[.,]\d+)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -108,16 +109,19 @@ def _split(line: str, separator: str) -> list[str]:
 
 
 def _choose_separator(lines: Sequence[str]) -> str:
-    """The one that leaves the least text which is not numbers."""
+    """The one that leaves the least text which is neither numbers nor times."""
 
     def unread(separator: str) -> int:
         rows = (_split(line, separator) for line in lines)
-        left = [sum(len(cell) + 2 for cell in row if cell and not is_number(cell)) for row in rows]
+        left = [sum(len(cell) + 2 for cell in row if not _is_value(cell)) for row in rows]
         return median_low(left or [0])
 
-    # A mixture, as some OpenBCI files have, can only be read by its commas.
     present = [s for s in _SEPARATORS if 2 * sum(s in line.strip() for line in lines) > len(lines)]
     return min(present, key=unread, default=",")
+
+
+def _is_value(cell: str) -> bool:
+    return not cell or is_number(cell) or _CLOCK.fullmatch(cell) is not None
 
 
 def _first_data_row(rows: Sequence[list[str]]) -> int:

@@ -1,6 +1,8 @@
 """Small files of each format, made up in the layout that each program writes."""
 
+import io
 import struct
+import zipfile
 from datetime import UTC, datetime
 
 import edfio
@@ -20,6 +22,14 @@ def eeg(n_rows, n_channels, offset_uv=0.0):
 
 def lines(rows, separator=","):
     return "".join(separator.join(map(str, row)) + "\n" for row in rows)
+
+
+def zipped(*members):
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, text in members:
+            archive.writestr(name, text)
+    return content.getvalue()
 
 
 def muse_lsl(samples, numbers=None, markers=()):

@@ -7,20 +7,16 @@ from typing import IO
 import numpy as np
 
 from baseline_rt.engine.recording import RecordedContact, RecordedGap, RecordedMarker, Recording
-from baseline_rt.errors import RecordingError
 from baseline_rt.recordings import journal
 from baseline_rt.recordings.assembly import assemble
 from baseline_rt.recordings.layout import Channel, Columns, Hints, Layout
-from baseline_rt.recordings.limits import check_columns, check_events, check_values
-
-_MAX_LOST = 10**12
+from baseline_rt.recordings.limits import check_events, check_values
 
 
 def read_own(file: IO[bytes], hints: Hints) -> Recording:
     """The samples and events alone; `replay` also repeats the settings and calibrations."""
     start, calls = journal.read_journal(file)
     n_channels = len(start.channels)
-    check_columns(n_channels)
     layout = Layout([Channel(name, i) for i, name in enumerate(start.channels)], start.rate_hz)
     layout = layout.picking(hints.channels, start.channels)
     picked = [channel.column for channel in layout.channels]
@@ -38,9 +34,9 @@ def read_own(file: IO[bytes], hints: Hints) -> Recording:
                 samples += rows[:, picked].astype(np.float64).tobytes()
                 n_rows += len(rows)
                 check_values(n_rows * len(picked))
-                if first_stamp is None and call.timestamp is not None:
+                if first_stamp is None and call.timestamp and math.isfinite(call.timestamp):
                     first_stamp = (n_rows + n_lost - 1, call.timestamp)
-            case journal.Gap() if 0 < call.n_lost <= _MAX_LOST:
+            case journal.Gap() if call.n_lost:
                 gaps.append(RecordedGap(n_rows, call.n_lost))
                 n_lost += call.n_lost
             case journal.Mark() if math.isfinite(call.t):
@@ -53,15 +49,12 @@ def read_own(file: IO[bytes], hints: Hints) -> Recording:
             case journal.SetRails():
                 rails_uv = call.rails_uv
         check_events(len(gaps) + len(marks) + len(contact), "events")
-    if not start.rate_hz > 0:
-        raise RecordingError(f"The recording is damaged: it states {start.rate_hz:g} Hz.")
     markers = _placed(marks, gaps, n_rows, start.rate_hz)
     columns = Columns(np.frombuffer(samples).reshape(-1, len(picked)), {}, markers)
     return replace(
-        assemble(layout, columns, hints),
+        assemble(replace(layout, rails_uv=[rails_uv] if rails_uv else []), columns, hints),
         gaps=gaps,
         contact=contact,
-        rails_uv=rails_uv,
         start_time=first_stamp[1] - first_stamp[0] / start.rate_hz if first_stamp else None,
     )
 

@@ -1,5 +1,6 @@
 """Tells the text formats apart."""
 
+import io
 from typing import IO
 
 from baseline_rt.engine.recording import Recording
@@ -19,7 +20,11 @@ _RATE_PATTERN = (
 
 def read_text(file: IO[bytes], hints: Hints) -> Recording:
     """Read any table of samples."""
-    table = Table(file)
+    with io.TextIOWrapper(file, "utf-8-sig", errors="replace") as text:
+        return _read(Table(text), hints)
+
+
+def _read(table: Table, hints: Hints) -> Recording:
     head = table.head
     names = head.names or emotiv.names_in_notes(head.notes)
     check_columns(len(names or []))
