@@ -3,6 +3,7 @@
 import os
 import re
 import tomllib
+from collections.abc import Callable
 from functools import cache
 from importlib.resources import files
 from importlib.resources.abc import Traversable
@@ -79,26 +80,31 @@ def user_profile_folder() -> Path:
     return Path(config) / "devices"
 
 
-def profiles() -> dict[str, Profile]:
-    """Every profile by its id. A user's file replaces the packaged one of the same name."""
-    own = {profile.id: profile for profile in map(_read, _user_files())}
-    return _packaged() | own
+def profiles(on_fault: Callable[[str], None] | None = None) -> dict[str, Profile]:
+    """Every valid profile by its id. A user's file replaces the packaged one of the same name."""
+    found = dict(packaged_profiles())
+    for file in _user_files():
+        try:
+            found[file.stem] = _read(file)
+        except InvalidInputError as error:
+            if on_fault:
+                on_fault(str(error))
+    return found
 
 
 def find_profile(name: str) -> Profile:
     """The profile of that id or alias, with or without its maker, however it is spelled."""
     wanted = plain(name)
-    # Looked for first, so that a faulty file stops only the streams that name it.
     for file in _user_files():
         if plain(file.stem) == wanted:
-            return _read(file)
-    for load in (_packaged, profiles):
-        for profile in load().values():
-            names = (profile.id, *profile.aliases)
-            if any(wanted in (plain(each), plain(profile.maker + each)) for each in names):
-                return profile if plain(profile.id) == wanted else find_profile(profile.id)
+            return _read(file)  # If it is faulty, that must be said.
+    known = profiles()
+    for profile in known.values():
+        names = (profile.id, *profile.aliases)
+        if any(wanted in (plain(each), plain(profile.maker + each)) for each in names):
+            return profile
     raise NotFoundError(
-        f"Unknown device {name!r}. Choose one of {', '.join([*profiles(), *GENERIC_DEVICES])}."
+        f"Unknown device {name!r}. Choose one of {', '.join([*known, *GENERIC_DEVICES])}."
     )
 
 
@@ -107,7 +113,8 @@ def _user_files() -> list[Path]:
 
 
 @cache
-def _packaged() -> dict[str, Profile]:
+def packaged_profiles() -> dict[str, Profile]:
+    """Those that come with the package, whatever the user has replaced."""
     found = [_read(f) for f in files("baseline_rt.headsets").iterdir() if f.name.endswith(".toml")]
     return {profile.id: profile for profile in sorted(found, key=lambda profile: profile.id)}
 
@@ -117,6 +124,6 @@ def _read(file: Traversable) -> Profile:
     try:
         fields = tomllib.loads(file.read_text(encoding="utf-8-sig"))
         return Profile.model_validate({"title": name, **fields, "id": name})
-    except ValueError as error:
+    except (ValueError, OSError) as error:
         fault = describe_faults(error) if isinstance(error, ValidationError) else error
         raise InvalidInputError(f"The profile {file.name} is not valid: {fault}.") from None

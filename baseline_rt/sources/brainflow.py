@@ -37,9 +37,7 @@ class BrainFlowSource(Source):
 
     layout: Layout
 
-    def __init__(
-        self, request: SourceRequest, profile: Profile, granted: Sequence[str], restoring: bool
-    ) -> None:
+    def __init__(self, request: SourceRequest, profile: Profile, granted: Sequence[str]) -> None:
         self._profile = profile
         self._connection = "none" if profile.playback_file else profile.connection
         self._columns, names = choose_channels(request, profile.channels)
@@ -51,11 +49,15 @@ class BrainFlowSource(Source):
         self._has_tried = self._has_opened = False
         if self._connection in ("serial", "dongle"):
             port, _, self._unit = (request.address or "").partition(",")
+            if self._unit and not _RADIO_ADDRESS.fullmatch(self._unit):
+                raise InvalidInputError(
+                    f"Expected the address PORT or PORT,MAC, but got {request.address!r}."
+                )
             self._dongle = Dongle(profile, port or None, granted)
             try:
                 self._dongle.locate()
             except SourceError as error:
-                if port and not restoring:
+                if port:
                     raise InvalidInputError(str(error)) from None
             self.key = self._dongle.key
         elif self._unit:
@@ -104,8 +106,6 @@ class BrainFlowSource(Source):
         if not self._unit or self._connection in ("none", "serial"):
             return {}
         by_radio = self._connection != "named" and _RADIO_ADDRESS.fullmatch(self._unit)
-        if self._connection == "dongle" and not by_radio:
-            raise FatalSourceError("Expected the address PORT or PORT,MAC, such as COM4,d2:b4:...")
         return {"mac_address" if by_radio else "serial_number": self._unit}
 
     def _reach_dongle(self) -> str:

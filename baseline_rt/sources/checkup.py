@@ -75,7 +75,11 @@ def _check_port(port: int) -> Check:
 
 
 def _check_profiles() -> str:
-    return f"{len(profiles())}; add your own in {user_profile_folder()}"
+    faults: list[str] = []
+    known = profiles(faults.append)
+    if faults:
+        raise BaselineError(" ".join(faults))
+    return f"{len(known)}; add your own in {user_profile_folder()}"
 
 
 def _check_brainflow() -> str:

@@ -17,7 +17,10 @@ MIN_LOSS_S = 0.035
 """Without a counter, a smaller loss cannot be told from jitter. A Muse's packet lasts 47 ms."""
 MAX_TOLERANCE_S = 1.0
 JITTER_FACTOR, JITTER_MEMORY_S = 6.0, 4.0
-HOLD_S, MAX_HELD_S = 0.5, 10.0
+STEADY_JITTER_S = 0.002
+HOLD_S, CROWDED_HOLD_S, MAX_HELD_S = 0.5, 3.0, 10.0
+LOSSY_S = 10.0
+"""For this long after a loss, no backlog is waited for."""
 PIECE_S = 0.25
 """A longer chunk is judged in pieces, so that drift within it is not taken for loss."""
 SLEW = 0.1
@@ -38,7 +41,7 @@ class Continuity:
         self._last_stamp = 0.0
         self._n_numbered = self._n_passed = 0
         self._level = self._last_lag = float("nan")
-        self._jitter_s = 0.0
+        self._jitter_s, self._lost_at_row = 0.0, -np.inf
         self._passed_at = time.monotonic()
         self._held: tuple[Floats, Floats, Ints] | None = None
 
@@ -83,11 +86,9 @@ class Continuity:
         late = lag > self._level + tolerance_s
         n_rows = min(len(rows), self._piece_rows)
         if late[0]:
-            # The first half second decides, and a backlog that shares one stamp belongs to it.
-            beyond = (stamps > stamps[0] + HOLD_S) | (seconds > seconds[0] + MAX_HELD_S)
-            n_judged = int(beyond.argmax()) or len(rows)
+            n_judged = self._count_judged(stamps, seconds, lag, tolerance_s)
             if late[:n_judged].all():
-                if not beyond.any():
+                if n_judged is None:
                     return False
                 self._held = rows, stamps, numbers + self._lose(float(lag[:n_judged].min()))
                 return True
@@ -101,6 +102,22 @@ class Continuity:
         self._pass_on(rows[:n_rows], numbers[:n_rows])
         return True
 
+    def _count_judged(
+        self, stamps: Floats, seconds: Floats, lag: Floats, tolerance_s: float
+    ) -> int | None:
+        """How many rows must all be late to prove a loss; None if they have not yet come."""
+
+        def within(hold_s: float) -> int | None:
+            # A backlog shares one stamp, so all of it is within.
+            beyond = (stamps > stamps[0] + hold_s) | (seconds > seconds[0] + MAX_HELD_S)
+            return int(beyond.argmax()) or None
+
+        n_rows = within(HOLD_S)
+        # On a crowded radio, packets stamped on arrival fall ever further behind, then catch up.
+        crowded = self._jitter_s > STEADY_JITTER_S and np.ptp(lag[:n_rows]) > tolerance_s
+        lossy = self._n_passed - self._lost_at_row < LOSSY_S * self._rate_hz
+        return within(CROWDED_HOLD_S) if crowded and not (lossy or self._counter) else n_rows
+
     def _lose(self, lag: float) -> int:
         """How many samples were lost, if the lag has risen to this for good."""
         lost_s = lag - self._level
@@ -110,6 +127,7 @@ class Continuity:
         if self._min_loss_s < MAX_TOLERANCE_S:  # The counter has told all but its whole turns.
             n_lost = round(n_lost / self._cycle) * self._cycle
         self._n_numbered += n_lost
+        self._lost_at_row = self._n_passed + n_lost
         self._level = self._last_lag = lag - n_lost / self._rate_hz
         return n_lost
 

@@ -38,9 +38,9 @@ class CortexSource(Source):
 
     patience_s = 35.0  # Cortex keeps a silent headset's session for 30 s, and resumes it.
 
-    def __init__(self, request: SourceRequest, profile: Profile, restoring: bool) -> None:
+    def __init__(self, request: SourceRequest, profile: Profile) -> None:
         self._options = CortexOptions()
-        if not (self._options.has_credentials or restoring):
+        if not self._options.has_credentials:
             raise InvalidInputError(NO_CREDENTIALS)
         self._request, self._profile = request, profile
         self._headset = request.address

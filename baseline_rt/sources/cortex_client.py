@@ -124,8 +124,6 @@ class CortexClient:
 @asynccontextmanager
 async def open_cortex(options: CortexOptions) -> AsyncIterator[CortexClient]:
     """Connect. Whatever goes wrong with the connection inside becomes a `SourceError`."""
-    if not options.has_credentials:
-        raise FatalSourceError(NO_CREDENTIALS)
     if not options.url.startswith("wss://"):
         raise FatalSourceError("BASELINE_RT_CORTEX_URL must begin with wss://.")
     try:

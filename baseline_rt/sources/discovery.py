@@ -39,13 +39,14 @@ class Discovery(BaseModel):
 
 def discover(serial_ports: Sequence[str] = ()) -> Discovery:
     """Search everywhere at once. Blocks for a second, and for three at most."""
-    known = list(profiles().values())
+    notes = [_NO_BLUETOOTH]
+    known = list(profiles(notes.append).values())
     searches: list[Callable[[], Iterator[Found]]] = [
         partial(_on_serial_ports, known, serial_ports),
         _on_lsl,
         partial(_on_cortex, known),
     ]
-    discovery = Discovery(profiles=known, found=[], notes=[_NO_BLUETOOTH])
+    discovery = Discovery(profiles=known, found=[], notes=notes)
     with ThreadPoolExecutor(len(searches)) as pool:
         for search in [pool.submit(lambda each: list(each()), search) for search in searches]:
             try:

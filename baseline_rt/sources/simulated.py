@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from baseline_rt.profiles import Profile, find_profile
+from baseline_rt.profiles import Profile, packaged_profiles
 from baseline_rt.sources.layout import Layout, choose_channels
 from baseline_rt.sources.pacing import Pace
 from baseline_rt.sources.request import SourceRequest
@@ -19,7 +19,7 @@ class SimulatedSource(Source):
 
     def __init__(self, request: SourceRequest, profile: Profile | None) -> None:
         labels = profile.channels if profile else request.channels
-        profile = profile or find_profile(DEFAULT_HEADSET)
+        profile = profile or packaged_profiles()[DEFAULT_HEADSET]
         _, names = choose_channels(request, labels or profile.channels)
         rate_hz = request.rate_hz or profile.rate_hz
         self.simulator = Simulator(

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from baseline_rt.arrays import Floats
 from baseline_rt.errors import InvalidInputError, LimitError
-from baseline_rt.profiles import find_profile
+from baseline_rt.profiles import packaged_profiles
 from baseline_rt.settings import describe_faults
 from baseline_rt.sources.faults import RECIPES, Effect, Fault, FaultKind, Scene
 from baseline_rt.sources.layout import columns_of
@@ -45,7 +45,7 @@ class Simulator:
         mains_hz: float = 50.0,
         rails_uv: tuple[float, float] | None = None,
     ) -> None:
-        headset = find_profile(DEFAULT_HEADSET)
+        headset = packaged_profiles()[DEFAULT_HEADSET]
         self.channels = list(channels or headset.channels)
         self.rate_hz = rate_hz or headset.rate_hz
         self.rails_uv = rails_uv or headset.rails_uv or (-1000.0, 1000.0)

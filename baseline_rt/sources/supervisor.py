@@ -38,12 +38,9 @@ class Supervisor:
         self._holders: dict[str, Link] = {}
         self._tick: asyncio.TimerHandle | None = None
 
-    def open(self, request: SourceRequest, *, restoring: bool = False) -> Link:
-        """Check a request and reserve its headset. The link must be stopped, started or not.
-
-        A request that is being restored after a restart waits for a dongle that is not there.
-        """
-        source = self._source_for(request, restoring)
+    def open(self, request: SourceRequest) -> Link:
+        """Check a request and reserve its headset. The link must be stopped, started or not."""
+        source = self._source_for(request)
         link = Link(self, source, LslMarkers(request.markers) if request.markers else None)
         if source.live or request.markers:
             if len(self._drivers) >= MAX_HEADSETS:
@@ -96,7 +93,7 @@ class Supervisor:
             except Exception:
                 logger.exception("A stream could not report its status")
 
-    def _source_for(self, request: SourceRequest, restoring: bool) -> Source:
+    def _source_for(self, request: SourceRequest) -> Source:
         device = plain(request.device)
         profile = None if device in GENERIC_DEVICES else find_profile(request.device)
         route = (request.via or profile.driver) if profile else device
@@ -115,5 +112,5 @@ class Supervisor:
                 f"The {profile.title} sets its own rate, so leave out `rate_hz`."
             )
         if route == "cortex":
-            return CortexSource(request, profile, restoring)
-        return BrainFlowSource(request, profile, self.serial_ports, restoring)
+            return CortexSource(request, profile)
+        return BrainFlowSource(request, profile, self.serial_ports)

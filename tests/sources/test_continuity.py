@@ -102,3 +102,17 @@ def test_a_counter_that_restarts_claims_no_more_than_a_packet():
 def test_a_ganglions_lone_zero_is_no_loss():
     counts = np.tile([0, *np.arange(101, 201).repeat(2)], 10)
     assert run(np.arange(len(counts)) / 200, 200, 4, counts, "ganglion").gaps == []
+
+
+@pytest.mark.parametrize("chunk_rows", [1, 12, 50])
+def test_a_real_bluemuse_that_falls_a_second_behind_loses_nothing(real_data, chunk_rows):
+    file = real_data / "recordings" / "bluemuse" / "recordmuse_debug_EEG.csv"
+    stamps = np.loadtxt(file, delimiter=",", skiprows=1, usecols=1)
+    tap = run(stamps - stamps[0], 256, chunk_rows)
+    assert (tap.gaps, tap.n_rows) == ([], len(stamps))
+
+
+def test_a_sender_that_drops_half_its_samples_has_gaps_and_little_delay():
+    tap = run(np.arange(6000) // 10 * 10 / 137 + np.arange(6000) % 10 / 250, 250, 10)
+    assert sum(n_lost for _, n_lost in tap.gaps) > 0.7 * 6000 * (250 / 137 - 1)
+    assert tap.n_rows > 6000 - 250

@@ -81,7 +81,7 @@ class Sender:
             rows = rows + self._chunk_rows
 
 
-def _eeg(channels=None, rate_hz=256, seed=0):
+def eeg(channels=None, rate_hz=256, seed=0):
     return Simulator(channels, rate_hz, seed=seed).read(30 * rate_hz)
 
 
@@ -91,33 +91,33 @@ def _beside(signal, *values):
 
 def muse_lsl(signal=None, mac=None, **options):
     mac = mac or unique()
-    signal = _beside(_eeg() if signal is None else signal, 0)
+    signal = _beside(eeg() if signal is None else signal, 0)
     labels = [*MUSE, "Right AUX"]
     return Sender("Muse", f"Muse{mac}", labels, signal, address=mac, clock=time.time, **options)
 
 
 def bluemuse(**options):
     name, labels = f"Muse-{unique()}", [*MUSE, "Right AUX", "Secondary Timestamp"]
-    signal = _beside(_eeg(), np.nan, 1.8e9)
+    signal = _beside(eeg(), np.nan, 1.8e9)
     outlet = f"{name} (00:55:da:b0:00:01) EEG"
     return Sender(outlet, "LSLBridge", labels, signal, address=name, clock=time.time, **options)
 
 
 def petal():
     source_id = unique()
-    return Sender("PetalStream_eeg", source_id, None, _beside(_eeg(), 0), address=source_id)
+    return Sender("PetalStream_eeg", source_id, None, _beside(eeg(), 0), address=source_id)
 
 
 def openbci_gui(n_columns=8):
-    signal = _eeg([f"ch{n}" for n in range(n_columns)], 250) + 45_000
+    signal = eeg([f"ch{n}" for n in range(n_columns)], 250) + 45_000
     return Sender(f"obci_eeg{unique()}", "openbcigui", None, signal, 250, chunk_rows=10)
 
 
 def emotivpro():
-    eeg = _eeg(INSIGHT, 128) + 4200
-    number = np.arange(len(eeg))
+    sensors = eeg(INSIGHT, 128) + 4200
+    number = np.arange(len(sensors))
     signal = np.column_stack(
-        [np.full(len(eeg), 1.8e9), number % 128, number == 20, _beside(eeg, 0, 0)]
+        [np.full(len(sensors), 1.8e9), number % 128, number == 20, _beside(sensors, 0, 0)]
     )
     labels = ["Timestamp", "Counter", "Interpolate", *INSIGHT, "HardwareMarker", "Markers"]
     source_id = unique()
