@@ -33,7 +33,8 @@ class Outcome:
     delays_ms: list[float] = field(default_factory=list)
     n_expected: int = 0
     n_calibrated: int = 0
-    cpu_share: float = 0.0
+    seconds: float = 0.0
+    cpu_s: float = 0.0
     late_ms: float = 0.0
     """How far this process fell behind its own schedule, at worst."""
 
@@ -95,8 +96,8 @@ class Fleet:
             outcome.late_ms = max(outcome.late_ms, 1000 * (now - due_at))
             self._send(number % n_senders, chunks[number // n_senders], outcome)
         self._drain(outcome)
-        cpu_s = sum(server.cpu_times()[:2]) - began_cpu_s
-        outcome.cpu_share = cpu_s / (len(chunks) * chunk_rows / RATE_HZ)
+        outcome.cpu_s = sum(server.cpu_times()[:2]) - began_cpu_s
+        outcome.seconds = time.perf_counter() - began_at
         gc.enable()
         return outcome
 

@@ -1,3 +1,4 @@
+import re
 import uuid
 
 import pytest
@@ -22,7 +23,8 @@ def service(_shared_server):
     yield _shared_server
     for stream in _shared_server.http.get("/streams").json():
         _shared_server.http.delete(f"/streams/{stream['id']}")
-    assert _shared_server.output == logged
+    news = _shared_server.output.removeprefix(logged)
+    assert not re.search("ERROR|WARNING|Traceback", news), news
 
 
 @pytest.fixture

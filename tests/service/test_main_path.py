@@ -19,7 +19,7 @@ from tests.servers import MUSE, Server, read_until, wait_for
 def muse_lsl(samples):
     """An outlet as muse-lsl makes it: five columns, chunks of 12, Unix stamps, in real time."""
     name = f"Muse{uuid.uuid4().hex}"
-    info = pylsl.StreamInfo("Muse", "EEG", 5, 256, "float32", name)
+    info = pylsl.StreamInfo(name, "EEG", 5, 256, "float32", name)
     info.set_channel_labels([*MUSE, "Right AUX"])
     info.set_channel_units("microvolts")
     outlet, stopping = pylsl.StreamOutlet(info, 12), threading.Event()
