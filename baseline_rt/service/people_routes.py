@@ -32,6 +32,8 @@ from baseline_rt.store.store import Store
 from baseline_rt.store.writes import SaveBaseline
 
 _ZIP = "application/zip"
+_FILE = {"schema": {"type": "string", "format": "binary"}}
+_UPLOAD = {"requestBody": {"content": {"application/octet-stream": _FILE}}}
 
 
 class _SlashKeepingRoute(APIRoute):
@@ -43,10 +45,6 @@ class _SlashKeepingRoute(APIRoute):
 
 async def _person(name: str, service: ServiceDep) -> Person:
     return service.store.person(unquote(name, errors="surrogateescape"))
-
-
-def _file_body(media_type: str) -> dict[str, Any]:
-    return {"content": {media_type: {"schema": {"type": "string", "format": "binary"}}}}
 
 
 PersonDep: TypeAlias = Annotated[Person, Depends(_person)]
@@ -89,7 +87,7 @@ async def get_baselines(person: PersonDep, service: ServiceDep) -> Reply:
     "/{name}/baselines/import",
     status_code=201,
     responses={201: described(BaselineInfo)},
-    openapi_extra={"requestBody": _file_body("application/octet-stream")},
+    openapi_extra=_UPLOAD,
 )
 async def import_baseline(
     person: PersonDep,
@@ -124,7 +122,7 @@ async def delete_baseline(person: PersonDep, baseline_id: str, service: ServiceD
     await service.release_baseline(baseline_id)
 
 
-@router.get("/{name}/export", response_class=Response, responses={200: _file_body(_ZIP)})
+@router.get("/{name}/export", response_class=Response, responses={200: {"content": {_ZIP: _FILE}}})
 async def export(person: PersonDep, service: ServiceDep) -> Response:
     """A zip file of a person's baselines, history and recordings."""
     await service.flush_history(person.name)
@@ -135,7 +133,7 @@ async def export(person: PersonDep, service: ServiceDep) -> Response:
 @router.post(
     "/{name}/import",
     responses={200: described(Imported)},
-    openapi_extra={"requestBody": _file_body(_ZIP)},
+    openapi_extra=_UPLOAD,
 )
 async def import_export(person: PersonDep, request: Request, service: ServiceDep) -> Reply:
     """Add an export's contents under this name. Nothing that is stored already changes."""

@@ -1,23 +1,24 @@
 """One person's data as a zip file, to keep or to carry to another machine.
 
-It holds `manifest.json`, `baselines/ID.json` and `recordings/NAME`.
+It holds `manifest.json`, `baselines.jsonl` (the latest first), `streams.jsonl`, `baselines/ID.json`
+and `recordings/NAME`. Each is read a line or a piece at a time, so size costs no memory.
 """
 
 import io
 import re
-import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
-from typing import IO, Annotated
+from typing import IO, Annotated, TypeVar
+from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 
 import msgspec
-from sqlalchemy import func, select
+from sqlalchemy import Connection, select
 
 from baseline_rt.engine import baseline_file
 from baseline_rt.engine.baseline import Baseline
-from baseline_rt.errors import InvalidInputError, LimitError
+from baseline_rt.errors import InvalidInputError
 from baseline_rt.messages import Screening
 from baseline_rt.store.database import plain_faults
 from baseline_rt.store.folder import write_private
@@ -30,17 +31,19 @@ from baseline_rt.store.writes import SaveScreening, SaveSummary, describe, enrol
 
 FORMAT = 1
 MAX_ARCHIVE_BYTES = 64 * 2**30
-MAX_MANIFEST_BYTES = 64 * 2**20
+MAX_LINE_BYTES = 8 * 2**20
 MAX_INDEX_BYTES = 8 * 2**20
 """The zip's own list of its files; this is room for some 80,000."""
 MAX_EXPANSION = 50
 
-_MANIFEST = "manifest.json"
+_MANIFEST, _BASELINES, _STREAMS = "manifest.json", "baselines.jsonl", "streams.jsonl"
 _CHUNK_BYTES = 2**20
+
+Row = TypeVar("Row")
 
 
 class ArchiveError(InvalidInputError):
-    """An export is damaged, is something else, or comes from a newer version."""
+    """An export is damaged, is something else, is past a limit, or comes from a newer version."""
 
 
 class Imported(msgspec.Struct):
@@ -64,29 +67,28 @@ class _Entry(msgspec.Struct):
 
 class _Manifest(_Header):
     person: str
-    baselines: list[_Entry]
-    streams: list[StreamSummary]
 
 
 def export_person(store: Store, person: Person) -> Iterator[bytes]:
     """The archive piece by piece, so that hours of recordings need neither memory nor disk."""
     entries = [
         _Entry(info.id, info.device, info.created_at, screening)
-        for _, info, screening in stored_baselines(store, person)
+        for _, info, screening in reversed(stored_baselines(store, person))
     ]
-    manifest = _Manifest(FORMAT, person.name, entries, stored_summaries(store, person))
-    return _zipped(_members(store, person, manifest, store.recordings(person)))
+    streams, recordings = stored_summaries(store, person), store.recordings(person)
 
+    def members() -> Iterator[tuple[str, Iterable[bytes]]]:
+        encoder = msgspec.json.Encoder()
+        yield _MANIFEST, [encoder.encode(_Manifest(FORMAT, person.name))]
+        yield _BASELINES, [encoder.encode_lines(entries)]
+        yield _STREAMS, [encoder.encode_lines(streams)]
+        for baseline_id in dict.fromkeys(entry.id for entry in entries):
+            yield f"baselines/{baseline_id}.json", [store.baseline(baseline_id, person).to_bytes()]
+        for path in recordings:
+            with path.open("rb") as file:
+                yield f"recordings/{path.name}", _chunks(file)
 
-def _members(
-    store: Store, person: Person, manifest: _Manifest, recordings: list[Path]
-) -> Iterator[tuple[str, Iterable[bytes]]]:
-    yield _MANIFEST, [msgspec.json.encode(manifest)]
-    for baseline_id in dict.fromkeys(entry.id for entry in manifest.baselines):
-        yield f"baselines/{baseline_id}.json", [store.baseline(baseline_id, person).to_bytes()]
-    for path in recordings:
-        with path.open("rb") as file:
-            yield f"recordings/{path.name}", _chunks(file)
+    return _zipped(members())
 
 
 def _chunks(file: IO[bytes]) -> Iterator[bytes]:
@@ -109,7 +111,7 @@ class _Pipe(io.BytesIO):
 
 def _zipped(members: Iterable[tuple[str, Iterable[bytes]]]) -> Iterator[bytes]:
     pipe = _Pipe()
-    with zipfile.ZipFile(pipe, "w") as archive:
+    with ZipFile(pipe, "w") as archive:
         for name, chunks in members:
             with archive.open(name, "w", force_zip64=True) as member:
                 for chunk in chunks:
@@ -123,7 +125,7 @@ class _ShortReads(io.BufferedReader):
 
     def read(self, size: int | None = -1) -> bytes:
         if size and size > MAX_INDEX_BYTES:
-            raise LimitError(f"An export's list of files may take {MAX_INDEX_BYTES >> 20} MB.")
+            raise ArchiveError(f"An export's list of files may take {MAX_INDEX_BYTES >> 20} MB.")
         return super().read(size)
 
 
@@ -133,22 +135,21 @@ class Archive:
     def __init__(self, file: IO[bytes]) -> None:
         size = file.seek(0, io.SEEK_END)
         with _damage_explained():
-            self._zip = zipfile.ZipFile(_ShortReads(io.FileIO(file.fileno(), closefd=False)))
+            self._zip = ZipFile(_ShortReads(io.FileIO(file.fileno(), closefd=False)))
             expanded = sum(member.file_size for member in self._zip.infolist())
             if expanded > min(MAX_EXPANSION * size, MAX_ARCHIVE_BYTES):
-                raise LimitError(
+                raise ArchiveError(
                     f"An export may unpack to {MAX_EXPANSION} times its size and "
                     f"{MAX_ARCHIVE_BYTES >> 30} GB, but this has {size:,} bytes "
                     f"that unpack to {expanded:,}."
                 )
-            text = self._read(_MANIFEST, MAX_MANIFEST_BYTES)
+            text = self._read(_MANIFEST, MAX_LINE_BYTES)
             if (found := msgspec.json.decode(text, type=_Header).format) > FORMAT:
                 raise ArchiveError(
                     f"This export has format {found}, and this version reads up to {FORMAT}. "
                     "Upgrade baseline-rt."
                 )
-            self._manifest = msgspec.json.decode(text, type=_Manifest)
-        self.name = self._manifest.person
+            self.name = msgspec.json.decode(text, type=_Manifest).person
 
     def import_into(self, store: Store, person: Person) -> Imported:
         """Add what the person lacks, or nothing if the archive is damaged. It can be repeated."""
@@ -156,33 +157,38 @@ class Archive:
         for name in recordings:
             for _ in self._stream(name):  # the checksum is verified at the end of each
                 pass
-        n_baselines, n_streams = self._import_rows(store, person)
+        with store.database.transaction() as connection:
+            n_baselines = self._import_baselines(connection, person)
+            n_streams = self._import_streams(connection, person)
         n_recordings = sum(self._import_recording(store, person, name) for name in recordings)
         return Imported(n_baselines, n_streams, n_recordings)
 
-    def _import_rows(self, store: Store, person: Person) -> tuple[int, int]:
-        with store.database.transaction() as connection:
-            owner = enrol(connection, person)
-            theirs = baselines.c.person == owner
-            held = connection.execute(select(baselines.c.id, baselines.c.device).where(theirs))
-            entries = {(entry.id, entry.device): entry for entry in self._manifest.baselines}
-            for baseline_id, device in held:
-                entries.pop((baseline_id, device), None)
-            # They rank below the person's own, so an old export never changes the yardstick.
-            lowest = connection.scalar(select(func.min(baselines.c.rank)).where(theirs)) or 0
-            for rank, entry in enumerate(entries.values(), start=lowest - len(entries)):
-                baseline = self._baseline(entry.id)
+    def _import_baselines(self, connection: Connection, person: Person) -> int:
+        owner = enrol(connection, person)
+        query = select(baselines.c.id, baselines.c.device, baselines.c.rank)
+        rows = connection.execute(query.where(baselines.c.person == owner)).all()
+        held = {(baseline_id, device) for baseline_id, device, _ in rows}
+        # They rank below the person's own, so an old export never changes the yardstick.
+        rank = min((row.rank for row in rows), default=0)
+        for entry in self._lines(_BASELINES, _Entry):
+            if (entry.id, entry.device) not in held:
+                held.add((entry.id, entry.device))
+                baseline, rank = self._baseline(entry.id), rank - 1
                 info = describe(baseline, entry.device, entry.created_at)
                 put_baseline(connection, owner, rank, baseline, info)
                 if entry.screening:
                     SaveScreening(person, entry.screening).apply(connection)
-            known = set(
-                connection.scalars(select(summaries.c.id).where(summaries.c.person == owner))
-            )
-            streams = [stream for stream in self._manifest.streams if stream.id not in known]
-            for stream in streams:
-                SaveSummary(person, stream).apply(connection)
-        return len(entries), len(streams)
+        return len(held) - len(rows)
+
+    def _import_streams(self, connection: Connection, person: Person) -> int:
+        theirs = summaries.c.person == enrol(connection, person)
+        held = set(connection.scalars(select(summaries.c.id).where(theirs)))
+        n_before = len(held)
+        for summary in self._lines(_STREAMS, StreamSummary):
+            if summary.id not in held:
+                held.add(summary.id)
+                SaveSummary(person, summary).apply(connection)
+        return len(held) - n_before
 
     def _import_recording(self, store: Store, person: Person, name: str) -> bool:
         path = store.recordings_folder(person) / _safe_file_name(name)
@@ -202,17 +208,28 @@ class Archive:
         return baseline
 
     def _read(self, name: str, max_bytes: int) -> bytes:
-        with _damage_explained():
+        with self._open(name) as member:
             if self._zip.getinfo(name).file_size > max_bytes:
-                raise LimitError(f"In an export, {name!r:.80} may take {max_bytes >> 20} MB.")
-        return b"".join(self._stream(name))
+                raise ArchiveError(f"In an export, {name!r:.80} may take {max_bytes >> 20} MB.")
+            return member.read(max_bytes)
+
+    def _lines(self, name: str, kind: type[Row]) -> Iterator[Row]:
+        with self._open(name) as member:
+            while line := member.readline(MAX_LINE_BYTES):
+                yield msgspec.json.decode(line, type=kind)
 
     def _stream(self, name: str) -> Iterator[bytes]:
-        # For the other methods, `zipfile` puts no bound on what one read unpacks.
-        if self._zip.getinfo(name).compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-            raise ArchiveError("An export's files must be stored or deflated. Export it again.")
-        with _damage_explained(), self._zip.open(name) as member:
+        with self._open(name) as member:
             yield from _chunks(member)
+
+    @contextmanager
+    def _open(self, name: str) -> Iterator[IO[bytes]]:
+        with _damage_explained():
+            # For the other methods, `zipfile` puts no bound on what one read unpacks.
+            if self._zip.getinfo(name).compress_type not in (ZIP_STORED, ZIP_DEFLATED):
+                raise ArchiveError("An export's files must be stored or deflated. Export it again.")
+            with self._zip.open(name) as member:
+                yield member
 
 
 def _safe_file_name(name: str) -> str:
@@ -228,7 +245,7 @@ def _damage_explained() -> Iterator[None]:
     except ArchiveError:
         raise
     except (
-        zipfile.BadZipFile,
+        BadZipFile,
         zlib.error,
         msgspec.DecodeError,
         EOFError,

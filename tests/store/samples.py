@@ -1,5 +1,7 @@
 """Real baselines from the simulator, and summaries to go with them."""
 
+import io
+import zipfile
 from dataclasses import replace
 from functools import cache
 
@@ -82,3 +84,16 @@ def traces(baseline):
         baseline.id.encode(),
         *(data[at : at + 48] for at in range(start + 20, stop - 50, 2000)),
     ]
+
+
+def members(data):
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+def zipped(files, method=zipfile.ZIP_DEFLATED):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", method) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return buffer.getvalue()

@@ -1,14 +1,13 @@
-import io
 import zipfile
 
 import pytest
 
-from baseline_rt.errors import BaselineError, LimitError
+from baseline_rt.errors import BaselineError
 from baseline_rt.store.archive import Archive, ArchiveError, Imported, export_person
 from baseline_rt.store.history import history
 from baseline_rt.store.store import Store
 from baseline_rt.store.writes import SaveBaseline
-from tests.store.samples import DEVICE, fill, learned, numbered
+from tests.store.samples import DEVICE, fill, learned, members, numbered, zipped
 
 
 @pytest.fixture
@@ -31,19 +30,6 @@ def bring_in(store, tmp_path):
             return archive.import_into(store, store.person(archive.name))
 
     return bring_in
-
-
-def members(data):
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        return {name: archive.read(name) for name in archive.namelist()}
-
-
-def zipped(files, method=zipfile.ZIP_DEFLATED):
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w", method) as archive:
-        for name, content in files.items():
-            archive.writestr(name, content)
-    return buffer.getvalue()
 
 
 def latest(store):
@@ -100,10 +86,21 @@ def test_a_recordings_name_cannot_leave_its_folder(store, exported, bring_in):
         lambda data: zipped(members(data) | {f"baselines/{learned(1).id}.json": b"{}"}),
         lambda data: zipped(members(data) | {"manifest.json": b'{"format": 1}'}),
         lambda data: zipped(members(data) | {"manifest.json": b'{"a":' * 50_000}),
+        lambda data: zipped(members(data) | {"streams.jsonl": b"{}"}),
         lambda data: zipped({"manifest.json": members(data)["manifest.json"]}),
         lambda data: zipped(members(data), zipfile.ZIP_BZIP2),
     ],
-    ids=["empty", "cut", "recording", "baseline", "manifest", "nested", "missing", "bzip2"],
+    ids=[
+        "empty",
+        "cut",
+        "recording",
+        "baseline",
+        "manifest",
+        "nested",
+        "streams",
+        "missing",
+        "bzip2",
+    ],
 )
 def test_a_damaged_export_adds_nothing(store, exported, bring_in, damage):
     with pytest.raises(BaselineError, match=r"damaged|Export it again"):
@@ -117,10 +114,10 @@ def test_a_newer_export_asks_for_an_upgrade(bring_in):
 
 
 def test_a_zip_bomb_is_refused_before_it_is_unpacked(exported, bring_in):
-    with pytest.raises(LimitError, match="unpack"):
+    with pytest.raises(ArchiveError, match="unpack"):
         bring_in(zipped(members(exported) | {"recordings/1.brt": bytes(2**24)}))
 
 
 def test_an_endless_list_of_files_is_refused(bring_in):
-    with pytest.raises(LimitError, match="list of files"):
+    with pytest.raises(ArchiveError, match="list of files"):
         bring_in(zipped({f"{number:060000}": b"" for number in range(150)}))
