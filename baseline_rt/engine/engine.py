@@ -88,7 +88,9 @@ class Engine:
 
         self._hop_buffer = path.pipeline.raw_uv
         self._n_buffered = self._n_frames = self._revision = 0
+        # The source's clock drifts against the sample count, so each timestamp moves the origin.
         self._start_time: float | None = None
+        self._first_start_time: float | None = None
         self._losses = LossFinder(self.rate_hz)
         self._calibration_run: CalibrationRun | None = None
         self._last_calibration: Calibration | None = None
@@ -106,6 +108,7 @@ class Engine:
         if timestamp is not None:
             last_sample = self._path.n_hops * hop + filled + n_rows - 1
             self._start_time = checks.as_unix_time(timestamp) - last_sample / self.rate_hz
+            self._first_start_time = self._first_start_time or self._start_time
         messages: list[Message] = []
         while (stop := start + hop - filled) <= n_rows:
             buffer[filled:] = rows[start:stop]
@@ -365,7 +368,7 @@ class Engine:
             t=t,
             revision=self._revision,
             version=_version("baseline-rt"),
-            start_time=self._start_time,
+            start_time=self._first_start_time,
             channels=list(self.channels),
             rate_hz=self.rate_hz,
             settings=self.settings.model_dump(mode="json"),

@@ -122,6 +122,9 @@ class Monitor:
             if found_s > 0:
                 self._found_s[key] = min(found_s, _HOLD_S[key[0]])
 
+    def _forget_findings(self, channels: list[int]) -> None:
+        self._found_s = {key: s for key, s in self._found_s.items() if key[1] not in channels}
+
     def _lasted(self, group: int, share: float) -> list[int]:
         """The channels on which a finding has lasted that share of its hold."""
         needed_s = share * _HOLD_S[group] - self._tick_s / 2
@@ -168,7 +171,7 @@ class Monitor:
                 self._release(old, set(channels), t, change)
         self.alerts.append(alert)
         change.raised.append(alert)
-        self._found_s = {key: s for key, s in self._found_s.items() if key[1] not in channels}
+        self._forget_findings(channels)
         if finding == drift.REFIT:
             self._refit, self._at_home_s = alert, 0.0
             self._move_anchor(channels, 1.0)
@@ -217,6 +220,7 @@ class Monitor:
         if _FINDINGS[alert.cause] & (drift.ADRIFT | drift.DEAD | drift.BRIDGED):
             # Their quiet levels still hold the fault.
             self._resting_until_s |= dict.fromkeys(released, t + LEVEL_SPAN_S - _CLEAR_S)
+            self._forget_findings(released)
         if alert.cause is DriftCause.ELECTRODE_LEVEL:
             self._gain_db[released] = 0.0
         if alert.cause is not DriftCause.MAINS:

@@ -6,6 +6,7 @@ from contextlib import suppress
 import numpy as np
 
 from baseline_rt.engine.engine import Engine
+from baseline_rt.kernels.bootstrap import load_bootstrap_kernels
 from baseline_rt.kernels.jit import CACHE_FOLDER
 from baseline_rt.settings import MIN_CALIBRATION_S
 
@@ -23,6 +24,7 @@ def warm_up(on_compile: Callable[[], None] | None = None) -> None:
     engine.push(noise_uv)
     engine.reconfigure(alignment="riemann")
     engine.push(noise_uv[:_RATE_HZ])
+    load_bootstrap_kernels()
     # A read-only home costs only the notice: numba then caches beside the package.
     with suppress(OSError):
         receipt.touch()

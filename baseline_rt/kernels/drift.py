@@ -77,7 +77,7 @@ def _diagnose(gauge: Gauge, leniency: float) -> int:
 
     # More channels give chance more tries.
     channel_limit = leniency * math.sqrt(gauge.limits[0] ** 2 + 2 * math.log(n_channels / 4))
-    n_new, whole = 0, 0.0
+    whole = 0.0
     for n_left in range(n_tested, 0, -1):
         worst, ratio, whole = _test_levels(gauge, n_left, channel_limit)
         if n_left == n_tested:
@@ -85,9 +85,13 @@ def _diagnose(gauge: Gauge, leniency: float) -> int:
         if ratio <= 1:
             break
         findings[worst] |= NOISE if _is_noise(gauge, worst) else LEVEL
-        n_new += not gauge.standing[worst] & (LEVEL | NOISE)
         whole = 0.0
-    if whole > leniency * gauge.limits[1] or n_new >= max(2, n_tested / 2):
+    n_shifted = n_changed = 0
+    for channel in range(n_channels):
+        is_new = not gauge.standing[channel]
+        n_shifted += is_new and findings[channel] & (LEVEL | NOISE) != 0
+        n_changed += is_new and findings[channel] & (LEVEL | NOISE | MAINS) != 0
+    if whole > leniency * gauge.limits[1] or (n_shifted and n_changed >= max(2, n_tested / 2)):
         _explain_as_a_whole(gauge)
     bits = 0
     for channel in range(n_channels):

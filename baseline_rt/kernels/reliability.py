@@ -2,7 +2,8 @@
 
 A channel's odds of damage are the sum of a few log-linear detectors. Each reads how far the
 window's levels exceed the channel's quiet ones, with weights that are never negative: no excess,
-even of a kind that the fit never saw, raises its own channel's score. Alpha alone is never held against a channel.
+even of a kind that the fit never saw, raises its own channel's score. Alpha alone is never held
+against a channel.
 """
 
 import math
@@ -38,6 +39,8 @@ SILENT_DB, NOISY_DB, FLOATING_DB = -18.0, 31.0, 45.0
 AUDIBLE_HUM_DB, _HARMFUL_HUM_DB = 28.0, 60.0
 _FAULTY_QUALITY = 0.19
 _NAMED_BELOW_QUALITY = 0.6
+# Steady noise has a crest near 10 dB and a burst near 3 dB.
+_POP_CREST_DB, _BRIEF_BURST_DB = 16.0, 4.8
 
 
 class Quality(NamedTuple):
@@ -105,15 +108,30 @@ def _odds(detector: Floats, evidence: Floats) -> float:
 
 
 @subkernel
-def _name_artifact(evidence: Floats) -> int:
-    slow_db, fast_db = max(evidence[DELTA], evidence[THETA]), max(evidence[GAMMA], evidence[HISS])
-    if evidence[SHORTFALL] > max(slow_db, fast_db):
+def _name_slow_artifact(evidence: Floats) -> int:
+    """A blink is brief and reaches several electrodes, a pop reaches one, and motion goes on."""
+    largest_db = second_db = total = burst_db = 0.0
+    for channel in range(len(evidence)):
+        slow_db = max(evidence[channel, DELTA], evidence[channel, THETA], 0.0)
+        largest_db, second_db = max(largest_db, slow_db), max(second_db, min(largest_db, slow_db))
+        total += slow_db**2
+        burst_db += slow_db**2 * evidence[channel, BURST]
+    if burst_db <= _BRIEF_BURST_DB * total:
+        return faults.MOTION
+    return faults.POP if len(evidence) > 2 and second_db < largest_db / 3 else faults.BLINK
+
+
+@subkernel
+def _name_artifact(evidence: Floats, channel: int) -> int:
+    own = evidence[channel]
+    slow_db, fast_db = max(own[DELTA], own[THETA]), max(own[BETA], own[GAMMA], own[HISS])
+    if own[SHORTFALL] > max(slow_db, fast_db):
         return faults.POOR_CONTACT
-    if evidence[CREST] > 16:
+    if own[CREST] > _POP_CREST_DB:
         return faults.POP
-    if fast_db > slow_db - 3:
+    if fast_db > max(slow_db - 3, 4.0) or fast_db > slow_db:
         return faults.MUSCLE
-    return faults.BLINK if evidence[BURST] > 4.5 else faults.MOTION
+    return _name_slow_artifact(evidence)
 
 
 @subkernel
@@ -130,7 +148,7 @@ def judge_channels(quality: Quality, window: Floats, known_faults: Ints) -> None
         touched = window[channel, TOUCHED]
         ceiling = _FAULTY_QUALITY * max(1 - touched if touched else 0.5, 0.0) if reasons else 1.0
         if whole < _NAMED_BELOW_QUALITY and not reasons:
-            reasons = _name_artifact(evidence)
+            reasons = _name_artifact(quality.evidence, channel)
         quality.channels[channel] = min(whole, ceiling)
         for band in range(N_BANDS):
             alone = 1 / (1 + _odds(quality.band_detectors[band], evidence))

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import brentq, minimize
-from scipy.special import expit, logsumexp
+from scipy.optimize import minimize
 
 from baseline_rt.arrays import Bools, Floats
 from baseline_rt.engine.model import Model
@@ -38,9 +37,7 @@ _MIN_LEAD_WEIGHT = 0.3
 _WEIGHT_DECAY = 3e-4
 # Neighbouring windows overlap too much to be worth their time.
 _KEEP_EVERY = 3
-# Passing off a damaged window as sound is held to be twice as bad as the reverse.
-_FALSE_ALARMS_A_MISS = 2.0
-_CALM_EXCURSION_SHARE = 0.04
+_CALM_EXCURSION_SHARE = 0.025
 
 
 class Examples(NamedTuple):
@@ -114,23 +111,8 @@ def _fit(evidence: Floats, moved_db: Floats, leads: Sequence[int]) -> Floats:
     start = np.where(np.isinf(lowest), -7.0, 3 * lowest)
     bounds = np.column_stack([lowest.ravel(), highest.ravel()])
     weights: Floats = minimize(loss, start.ravel(), jac=True, bounds=bounds).x.reshape(start.shape)
-    if len(leads) > 1:
-        weights[:, BIAS] += _balancing_shift(logsumexp(inputs @ weights.T, axis=2), damaged)
     weights[:, BIAS] -= weights @ centre
     return weights
-
-
-def _balancing_shift(log_odds: Floats, damaged: Bools) -> float:
-    """The shift of the log odds at which the two kinds of error stand in their chosen ratio."""
-    worst = log_odds.max(axis=1)
-
-    def imbalance(shift: float) -> float:
-        flagged = expit(20 * (worst + shift))
-        return float(
-            _FALSE_ALARMS_A_MISS * (1 - flagged[damaged]).mean() - flagged[~damaged].mean()
-        )
-
-    return float(brentq(imbalance, -10, 10))
 
 
 def fit_excursion_limit(sittings: Sequence[Sitting], model: Model) -> float:

@@ -103,7 +103,7 @@ def _score_main_kind(add: Callable[[object, Floats], None], run: Run, kind: str)
 def _describe_untouched(tally: Tally, sitting: Sitting, run: Run, bands: list[str]) -> None:
     person, after = sitting.person, sitting.frame_times_s > sitting.calibration_s
     tally.add("calm excursions", person, run.column("excursion")[sitting.judged])
-    zscores = run.column("zscores")[sitting.judged & (run.column("reliability") > 0.5)]
+    zscores = run.column("zscores")[sitting.judged]
     if len(zscores) > 20:
         tally.add("spread", person, np.median(zscores.std(axis=0)))
     is_sound = run.column("feature_reliability")[after] > 0.5
@@ -147,7 +147,7 @@ def _results(tally: Tally, bands: list[str]) -> Results:
         [
             Figure("calm", "Calm windows that are excursions", [tally.mean("calm excursions")]),
             Figure("damaged", "Damaged windows that are", [tally.mean(("excursion", "damaged"))]),
-            Figure("spread", "Spread of calm, reliable z-scores", [tally.median("spread")], ".2f"),
+            Figure("spread", "Spread of their z-scores, when calm", [tally.median("spread")], ".2f"),
         ],
     )
     results.add(
