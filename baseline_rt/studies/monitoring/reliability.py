@@ -147,7 +147,9 @@ def _results(tally: Tally, bands: list[str]) -> Results:
         [
             Figure("calm", "Calm windows that are excursions", [tally.mean("calm excursions")]),
             Figure("damaged", "Damaged windows that are", [tally.mean(("excursion", "damaged"))]),
-            Figure("spread", "Spread of their z-scores, when calm", [tally.median("spread")], ".2f"),
+            Figure(
+                "spread", "Spread of their z-scores, when calm", [tally.median("spread")], ".2f"
+            ),
         ],
     )
     results.add(

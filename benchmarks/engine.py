@@ -1,0 +1,102 @@
+"""CPU time of `Engine.push` an update, beside its peers from the same run."""
+
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from baseline_rt import Engine
+from baseline_rt.arrays import Floats
+from baseline_rt.sources.simulator import Simulator
+from baseline_rt.studies.report import Report, Table
+from benchmarks import engine_peers as peers
+
+_ROUNDS, _ROUND_S = 9, 40
+# Past the calibration and the passive baseline, which a stream learns once.
+_LEAD_S = 150
+_PEERS = {
+    "tuned NumPy": peers.TunedNumpy,
+    "tuned NumPy, whitener every 18 s": peers.LazyNumpy,
+    "plain SciPy": peers.PlainScipy,
+    "BrainFlow DataFilter": peers.BrainFlow,
+    "ezmsg-sigproc": peers.Ezmsg,
+}
+
+Contender = tuple[Callable[[Floats], object], int]
+
+
+class Race:
+    """Contenders take turns on the same simulated signal, blinks included."""
+
+    def __init__(self, n_channels: int, rate_hz: int = 256) -> None:
+        self.channels, self.rate_hz = [f"E{index}" for index in range(n_channels)], rate_hz
+        self.hop = rate_hz // 4
+        self._simulator = Simulator(self.channels, rate_hz, seed=n_channels, rails_uv=None)
+        self._lead = self._simulator.read(_LEAD_S * rate_hz)
+
+    def engine(self, chunk: int | None = None, **settings: Any) -> Contender:
+        engine = Engine(self.channels, self.rate_hz, **settings)
+        engine.calibrate(60)
+        engine.push(self._lead)
+        if engine.baseline is None:
+            raise RuntimeError("the engine did not calibrate, so it would be timed on half its job")
+        return engine.push, chunk or self.hop
+
+    def peer(self, kind: Callable[[int, int], Callable[[Floats], Floats]]) -> Contender:
+        step = kind(len(self.channels), self.rate_hz)
+        for hop in np.split(self._lead[-40 * self.hop :], 40):
+            step(hop)
+        return step, self.hop
+
+    def run(self, contenders: Mapping[str, Contender]) -> dict[str, float]:
+        """Each one's median over the rounds, in µs of CPU for a quarter second of signal."""
+        costs_us: dict[str, list[float]] = {name: [] for name in contenders}
+        for _ in range(_ROUNDS):
+            samples = self._simulator.read(_ROUND_S * self.rate_hz)
+            for name, (step, chunk) in contenders.items():
+                chunks = np.split(samples, range(chunk, len(samples), chunk))
+                started_s = time.process_time()
+                for rows in chunks:
+                    step(rows)
+                costs_us[name].append((time.process_time() - started_s) / (4 * _ROUND_S) * 1e6)
+        return {name: float(np.median(costs)) for name, costs in costs_us.items()}
+
+
+def _against_peers(title: str, rivals: Mapping[str, Any], **settings: Any) -> Table:
+    columns = []
+    for n_channels in (4, 16):
+        race = Race(n_channels)
+        others = {name: race.peer(kind) for name, kind in rivals.items()}
+        costs_us = race.run({"baseline-rt": race.engine(**settings), **others})
+        columns += [costs_us.values(), [us / costs_us["baseline-rt"] for us in costs_us.values()]]
+    heads = ["", "µs, 4 channels", "ratio", "µs, 16 channels", "ratio"]
+    return Table(title, heads, list(zip(["baseline-rt", *rivals], *columns, strict=True)))
+
+
+def _shapes() -> Table:
+    rows = []
+    shapes = [(n, 256, 64) for n in (2, 4, 8, 16, 32, 64)] + [(4, 256, 12), (4, 256, 1)]
+    for n_channels, rate_hz, chunk in [*shapes, (4, 1000, 250), (64, 1000, 250)]:
+        race = Race(n_channels, rate_hz)
+        own, peer = race.run(
+            {"own": race.engine(chunk), "peer": race.peer(peers.TunedNumpy)}
+        ).values()
+        rows.append([n_channels, rate_hz, chunk, own, peer, peer / own])
+    heads = ["channels", "Hz", "chunk", "µs", "tuned NumPy, µs", "ratio"]
+    return Table("Other shapes", heads, rows, "Tuned NumPy always gets whole hops.")
+
+
+def main() -> None:
+    with threadpool_limits(1):
+        tables = [
+            _against_peers("Default settings, with quality and drift", _PEERS),
+            _against_peers("riemann", {"pyRiemann": peers.PyRiemann}, alignment="riemann"),
+            _shapes(),
+        ]
+    Report("Engine.push", "CPU for a quarter second of signal.", tables, {}).print()
+
+
+if __name__ == "__main__":
+    main()
