@@ -1,5 +1,6 @@
 """The service's start times and memory."""
 
+import os
 import statistics
 import subprocess
 import sys
@@ -23,6 +24,7 @@ SIMULATED_HOURS = 24
 
 def main() -> None:
     """Times are medians of five runs, but for the one that compiles. Memory is resident."""
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
     table = Table("What", "Result", title="Start times and memory", box=box.SIMPLE)
     for rows in (_start_times(), _memory_by_stream(), _memory_over_a_day()):
         for row in rows:

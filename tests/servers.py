@@ -29,6 +29,7 @@ class Server:
         self._command = [*prefix, sys.executable, "-m", "baseline_rt", command, *map(str, args)]
         self._env = {**os.environ, "LSLAPICFG": str(Path(__file__).with_name("lsl_api.cfg"))}
         self._env |= ({"BASELINE_RT_TOKEN": token} if token else {}) | (env or {})
+        self._env.pop("PYTHONDONTWRITEBYTECODE", None)  # or each start compiles its libraries
         self._folder = tempfile.TemporaryDirectory()
         self._log = Path(self._folder.name, "log")
         self.process = self.http = None

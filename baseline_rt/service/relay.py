@@ -40,7 +40,6 @@ class Relay:
         yardstick: Yardstick,
         disk: StoreThread,
         publish: Callable[[Message], None],
-        on_calibrated: Callable[[Baseline], None],
     ) -> None:
         self.engine = engine
         self.tally = Tally(setup.id, device, engine)
@@ -49,7 +48,8 @@ class Relay:
         self.saving: asyncio.Task[None] | None = None
         self.reliability: float | None = None
         self.usable = False
-        self._disk, self._publish, self._on_calibrated = disk, publish, on_calibrated
+        self.on_calibrated: Callable[[Baseline], None] | None = None
+        self._disk, self._publish = disk, publish
         self._setup, self._device = setup, device
         self._in_force = yardstick
         self._held_config: Config | None = None
@@ -124,8 +124,8 @@ class Relay:
             self.adopt(self._in_force)
         else:
             self._pass_config(self.engine.config())
-        if adopted and not error:
-            self._on_calibrated(adopted)
+        if adopted and not error and self.on_calibrated:
+            self.on_calibrated(adopted)
 
     def _announce(self, calibration: Calibration) -> None:
         self.calibration = calibration

@@ -213,3 +213,5 @@ class Connection(asyncio.Protocol):
     def _let_go(self) -> None:
         self._client = self._intake = None
         self._held.close()
+        if self._is_lost:
+            self._protocol.receive_eof()  # frees half a message, which may be large

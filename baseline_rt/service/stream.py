@@ -71,6 +71,7 @@ class Stream:
         async with self.lock:
             if self.wearing:
                 await self.wearing.end()
+                self.wearing = None  # frees the engine now, not at some later collection
             await asyncio.gather(*(output.close() for output in self.outputs))
             if self._sender:
                 self._sender.close(CloseCode.NORMAL_CLOSURE, "The stream has stopped.")

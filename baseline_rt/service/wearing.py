@@ -54,9 +54,8 @@ class Wearing:
             settings=request.settings,
         )
         setup.update(condition=self.engine.condition)
-        self.relay = Relay(
-            self.engine, setup, layout.profile, yardstick, disk, publish, self._follow_calibration
-        )
+        self.relay = Relay(self.engine, setup, layout.profile, yardstick, disk, publish)
+        self.relay.on_calibrated = self._follow_calibration
         self._recorder = self.engine if isinstance(self.engine, RecordingEngine) else None
         self._pool_history: bool | None = None
         self._screening: asyncio.Task[None] | None = None
@@ -77,6 +76,7 @@ class Wearing:
     async def end(self) -> None:
         """See a calibration onto the disk, and finish the recording and the summary."""
         await self.relay.saved()
+        self.relay.on_calibrated = None
         self._stop_screening()
         self.save_summary()
         await self.end_recording()

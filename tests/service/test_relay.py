@@ -23,7 +23,7 @@ def run(tmp_path):
             disk, engine, published = StoreThread(store), Engine(MUSE, 256), []
             setup = Setup("s", StreamRequest(device="push"), store.person("ada"))
             none = Yardstick(None, engine.condition)
-            relay = Relay(engine, setup, "push", none, disk, published.append, lambda _: None)
+            relay = Relay(engine, setup, "push", none, disk, published.append)
             await scenario(relay, disk, published)
             await disk.close()
 
