@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Annotated, TypeAlias
 
 import typer
 
+from baseline_rt.cli.outputs import write_output
+
 if TYPE_CHECKING:
     from baseline_rt.studies.report import Report
 
@@ -37,11 +39,16 @@ SeedOption: TypeAlias = Annotated[
 
 
 def deliver(report: "Report", as_json: bool, page: Path | None) -> None:
-    """Print a report, and write its HTML page if one was asked for."""
-    if as_json:
-        typer.echo(report.to_json().encode())
-    else:
-        report.print()
-    if page is not None:
-        page.write_text(report.to_html(), encoding="utf-8")
-        typer.echo(f"Wrote {page}", err=True)
+    """Write a report's HTML page if one was asked for, and print it.
+
+    Neither a closed pipe nor a full disk costs the other copy.
+    """
+    try:
+        if page is not None:
+            write_output(page, [report.to_html().encode()])
+            typer.echo(f"Wrote {page}", err=True)
+    finally:
+        if as_json:
+            write_output(None, [report.to_json().encode(), b"\n"])
+        else:
+            report.print()

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 from baseline_rt.engine.baseline import Baseline
 from baseline_rt.messages import Screening
-from baseline_rt.studies.pooling import comparable, judge_history, pool_kept
+from baseline_rt.studies.pooling import MAX_HISTORY, comparable, judge_history, pool_kept
 
-MAX_HISTORY = 20
+__all__ = ["MAX_HISTORY", "HistoryOutcome", "is_short", "screen_history"]
+
 # `baseline-rt evaluate pooling` decides this; see docs/studies.md.
 POOL_BY_DEFAULT = False
 
@@ -34,7 +35,7 @@ def screen_history(
 
     This blocks, so run it off the event loop.
     """
-    sources = comparable(today, earlier)[:MAX_HISTORY]
+    sources = comparable(today, earlier)
     if not (verdicts := judge_history(today, sources)):
         return None
     should_pool = POOL_BY_DEFAULT if pool is None else pool

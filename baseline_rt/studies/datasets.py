@@ -4,7 +4,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import redirect_stdout
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -15,15 +15,15 @@ from baseline_rt.errors import InvalidInputError, NotFoundError
 from baseline_rt.studies.sessions import (
     Selection,
     Session,
+    SessionReader,
     cut_at_markers,
     join_runs,
+    read_alike,
     read_session,
 )
 
 MOABB_PREFIX = "moabb:"
 SESSION_SUFFIXES = (".npz", ".edf", ".bdf", ".xdf", ".brt", ".csv", ".tsv", ".txt")
-
-SessionReader = Callable[[Selection], Session]
 
 
 @dataclass(frozen=True)
@@ -35,11 +35,7 @@ class Person:
 
     def sessions(self, selection: Selection) -> list[Session]:
         """All sessions, oldest first, each with the first one's channels in its order."""
-        sessions: list[Session] = []
-        for read in self.readers():
-            sessions.append(read(selection))
-            selection = replace(selection, channels=sessions[0].channels)
-        return sessions
+        return read_alike(self.readers(), selection)
 
 
 def open_dataset(source: str | Path) -> list[Person]:
@@ -92,13 +88,12 @@ def _natural(name: str) -> list[str | int]:
 
 
 def _session_readers(home: Path) -> list[SessionReader]:
-    return [partial(_read_runs if path.is_dir() else read_session, path) for path in _entries(home)]
+    def reader(path: Path) -> SessionReader:
+        if path.is_dir():
+            return partial(join_runs, str(path), [reader(run) for run in all_session_files(path)])
+        return partial(read_session, path)
 
-
-def _read_runs(folder: Path, selection: Selection) -> Session:
-    if not (paths := session_files(folder)):
-        raise InvalidInputError(f"Expected the runs of one session in {folder}, but got folders.")
-    return join_runs(str(folder), [read_session(path, selection) for path in paths])
+    return [reader(path) for path in _entries(home)]
 
 
 def _moabb_people(name: str) -> list[Person]:
@@ -121,8 +116,8 @@ def _moabb_people(name: str) -> list[Person]:
 def _moabb_readers(dataset: Any, subject: int) -> list[SessionReader]:
     def read(name: str, runs: Iterable[Any], selection: Selection) -> Session:
         recordings = (_from_mne(run, dataset.event_id) for run in runs)
-        cuts = [cut_at_markers(name, run, selection) for run in recordings if run.markers]
-        return join_runs(name, cuts)
+        readers = (partial(cut_at_markers, name, run) for run in recordings if run.markers)
+        return join_runs(name, readers, selection)
 
     with redirect_stdout(sys.stderr):  # MNE logs to standard output, where the JSON goes.
         sessions = dataset.get_data([subject])[subject]

@@ -106,10 +106,12 @@ def align_sessions(
     sessions: Sequence[Trials], calibration: Floats, alignment: Alignment, settings: Settings
 ) -> list[Floats]:
     """Each session as a new day: from the calibration, and then from its own earlier trials."""
+    # At the diagonal, which suits `ema`, `whiten` would only repeat `zscore`.
+    shrinkage = settings.shrinkage if alignment == "ema" else None
     aligned = []
     for trials in sessions:
         aligner = Aligner(
-            calibration, alignment, adaptation_s=settings.adaptation_s, shrinkage=settings.shrinkage
+            calibration, alignment, adaptation_s=settings.adaptation_s, shrinkage=shrinkage
         )
         aligner.restart()
         rows = [aligner.update(row, trials.seconds) for row in trials.rows(alignment)]
@@ -140,4 +142,13 @@ def check_classes(labels: Labels) -> None:
         raise InvalidInputError(
             f"Expected 2 to {MAX_CLASSES} classes of at least two trials each, but got {found}. "
             "Choose the classes with --labels."
+        )
+
+
+def check_same_classes(train: Labels, test: Labels) -> None:
+    """Refuse test trials that no decoder could get right."""
+    if unseen := np.setdiff1d(test, train).tolist():
+        raise InvalidInputError(
+            f"The test trials have the labels {', '.join(unseen[:20])}, which no training "
+            "session has. Choose the classes with --labels."
         )

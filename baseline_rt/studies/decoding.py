@@ -18,6 +18,7 @@ from baseline_rt.studies.decoder import (
     Recipe,
     Trials,
     align_sessions,
+    check_same_classes,
     measure_trials,
     train_decoder,
 )
@@ -85,11 +86,7 @@ def study_decoding(
 def _study_person(trials: list[Trials], split: int, recipe: Recipe, n_dropped: int) -> PersonResult:
     train_labels = np.concatenate([session.labels for session in trials[:split]])
     test_labels = np.concatenate([session.labels for session in trials[split:]])
-    if unseen := sorted(set(test_labels.tolist()) - set(train_labels.tolist())):
-        raise InvalidInputError(
-            f"The test sessions have the labels {', '.join(unseen[:20])}, which no training "
-            "session has. Choose the classes with --labels."
-        )
+    check_same_classes(train_labels, test_labels)
     accuracy, shift, drift = {}, {}, {}
     for alignment in ALIGNMENTS:
         calibration = np.concatenate([session.rows(alignment) for session in trials[:split]])

@@ -12,7 +12,7 @@ from baseline_rt.settings import ALIGNMENTS, Alignment
 from baseline_rt.studies.decoder import Recipe
 from baseline_rt.studies.decoding import PICTURED, PersonResult
 from baseline_rt.studies.plots import draw_people
-from baseline_rt.studies.report import COLOURS, Cell, Note, Part, Plot, Report, Table
+from baseline_rt.studies.report import COLOURS, Cell, Note, Part, Plot, Report, Table, count_people
 from baseline_rt.studies.sessions import describe_dropped
 from baseline_rt.studies.statistics import compare, estimate
 
@@ -60,8 +60,8 @@ def decoding_report(people: dict[str, PersonResult], recipe: Recipe, shuffled: b
     n_train = sum(len(person.train_labels) for person in people.values())
     n_test = sum(len(person.test_labels) for person in people.values())
     summary = (
-        f"{'LABELS SHUFFLED. ' if shuffled else ''}People: {len(people)}. {n_train:,} training "
-        f"and {n_test:,} test trials of {trial_s:.3g} s; {recipe.description}; "
+        f"{'LABELS SHUFFLED. ' if shuffled else ''}{count_people(len(people))}; {n_train:,} "
+        f"training and {n_test:,} test trials of {trial_s:.3g} s; {recipe.description}; "
         f"{_CLASSIFIERS[recipe.classifier]}. Each trial is aligned from earlier trials alone. "
         f"{describe_dropped(n_dropped)}"
     )

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.stats import rankdata
 from sklearn.ensemble import HistGradientBoostingClassifier
+from threadpoolctl import threadpool_limits
 
 from baseline_rt.arrays import Bools, Floats, Ints
 from baseline_rt.engine.aligner import Aligner
@@ -105,14 +106,16 @@ def study_deviation(
     pair = [index for index, name in enumerate(channels) if name.upper() in WEARABLE_PAIR]
     choices = {"/".join(WEARABLE_PAIR): pair} if pair_too and len(channels) > len(pair) == 2 else {}
     choices["all" if pair_too else "/".join(channels)] = list(range(len(channels)))
-    montages = {
-        name: _compare(
-            [replace(windows, features=windows.features[:, columns]) for windows in everyone],
-            [channels[column] for column in columns],
-            seed,
-        )
-        for name, columns in choices.items()
-    }
+    # On so little data, the classifier's threads spend longer waiting than working.
+    with threadpool_limits(1, "openmp"):
+        montages = {
+            name: _compare(
+                [replace(windows, features=windows.features[:, columns]) for windows in everyone],
+                [channels[column] for column in columns],
+                seed,
+            )
+            for name, columns in choices.items()
+        }
     return DeviationResult([person.name for person in people], rest, montages, n_dropped)
 
 

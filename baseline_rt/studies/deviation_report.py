@@ -20,9 +20,10 @@ _TITLES = {
     "personal": "Personal, as published",
     "personal_held_out": "Personal, rest held out",
     "population": "Population",
-    "centred": "Centred population, as published",
+    "centred": "Centred population, rest scored",
     "centred_held_out": "Centred population, rest held out",
 }
+_METRICS = {"balanced_accuracy": "Balanced accuracy", "accuracy": "Accuracy", "auc": "AUC"}
 _REFERENCE = "population"
 _N_IMPORTANT = 5
 
@@ -58,10 +59,7 @@ def _montage(
     }
     methods: dict[str, dict[str, object]] = {method: {} for method in montage.scores}
     parts: list[Part] = []
-    for metric, title, spec in (
-        ("balanced_accuracy", "Balanced accuracy", ".3f"),
-        ("auc", "AUC", ".3f"),
-    ):
+    for metric, title in _METRICS.items():
         rows = []
         for method, values in by_metric[metric].items():
             mean, gain = estimate(values), compare(values, by_metric[metric][_REFERENCE])
@@ -69,10 +67,9 @@ def _montage(
                 metric: mean.value,
                 f"{metric}_interval": [mean.low, mean.high],
                 f"{metric}_against_population": asdict(gain),
-                "accuracy": by_metric["accuracy"][method].mean(),
             }
-            against = ["", "", ""] if method == _REFERENCE else gain.cells(f"+{spec}")
-            rows.append([_TITLES[method], mean.text(spec), *against])
+            against = ["", "", ""] if method == _REFERENCE else gain.cells("+.3f")
+            rows.append([_TITLES[method], mean.text(".3f"), *against])
         columns = ["Method", "Mean (95% interval)", "Against population", "Better in", "p"]
         parts.append(Table(f"{title} at {where}", columns, rows))
 
@@ -124,7 +121,7 @@ def _importance_table(where: str, names: list[str], importance: dict[str, Floats
     return Table(
         f"The most important features at {where}",
         ["Personal", "Share of the deviation", "Population", "AUC lost when shuffled"],
-        [[names[i], f"{shares[i]:.1%}", names[j], f"{losses[j]:.3f}"] for i, j in ranked],
+        [[names[i], f"{shares[i]:.1%}", names[j], f"{losses[j]:z.3f}"] for i, j in ranked],
     )
 
 

@@ -14,7 +14,7 @@ from baseline_rt.studies.screening import screen
 # The nearest source survives screening however far it is, so it must also pass this: no channel's
 # band powers differ from today's by more than a doubling, as their RMS.
 LIMIT_DB = 3.0
-MAX_POOLED = 3
+MAX_HISTORY, MAX_POOLED = 20, 3
 # Counted window for window, other days outweigh today's 20 s and make the baseline worse.
 HISTORY_SHARE = 0.2
 
@@ -24,7 +24,7 @@ _BLOCK_WINDOWS = 2.0
 
 
 def comparable(today: Baseline, earlier: Sequence[Baseline]) -> list[Baseline]:
-    """Those of today's montage, settings and condition, with no window counted twice."""
+    """The first `MAX_HISTORY` of today's montage, settings and condition, with no window twice."""
     seen = {_fingerprint(today)}
     chosen = []
     for baseline in earlier:
@@ -33,6 +33,8 @@ def comparable(today: Baseline, earlier: Sequence[Baseline]) -> list[Baseline]:
         if is_like and not baseline.pooled_from and _fingerprint(baseline) not in seen:
             seen.add(_fingerprint(baseline))
             chosen.append(baseline.for_channels(today.channels))
+        if len(chosen) == MAX_HISTORY:
+            break
     return chosen
 
 

@@ -24,6 +24,7 @@ from baseline_rt.studies.plots import draw_people
 from baseline_rt.studies.pooling import comparable, judge_history, pool, pool_kept
 from baseline_rt.studies.progress import progress
 from baseline_rt.studies.report import Note, Part, Plot, Report, Table
+from baseline_rt.studies.sessions import rows_at_losses
 from baseline_rt.studies.statistics import compare, estimate
 
 if TYPE_CHECKING:
@@ -75,9 +76,10 @@ def study_pooling(
         recording = read_recording(path)
         fresh = _calibrate(recording, 0, FULL_S)
         if earlier:
-            case = _study_case(recording, fresh, earlier) if fresh else None
-            cases.update({name: case} if case else {})
-            n_skipped += case is None
+            if fresh and (case := _study_case(recording, fresh, earlier)):
+                cases[name] = case
+            else:
+                n_skipped += 1
         if fresh:
             history.append((this_sitting, fresh))
     if not cases:
@@ -103,8 +105,7 @@ def _calibrate(recording: Recording, start_s: float, stop_s: float) -> Baseline 
     start, stop = (int(np.ceil(seconds * recording.rate_hz)) for seconds in (start_s, stop_s))
     engine = Engine(recording.channels, recording.rate_hz, rails_uv=recording.rails_uv)
     samples = recording.samples[: stop + round(engine.settings.hop_s * recording.rate_hz)].copy()
-    lost = [gap.sample for gap in recording.gaps if gap.sample < len(samples)]
-    samples[lost] = np.nan
+    samples[rows_at_losses(recording)[: len(samples)]] = np.nan
     engine.push(samples[:start])
     engine.calibrate(stop_s - start_s)
     engine.push(samples[start:])

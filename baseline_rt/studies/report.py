@@ -149,6 +149,11 @@ class Report:
                 _print_table(console, part)
 
 
+def count_people(n_people: int) -> str:
+    """`1 person`, or `9 people`."""
+    return f"{n_people} {'person' if n_people == 1 else 'people'}"
+
+
 def _print_table(console: Console, table: Table) -> None:
     grid = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for name, numeric in zip(table.columns, table.numeric, strict=True):

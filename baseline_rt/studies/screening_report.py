@@ -8,7 +8,7 @@ import numpy as np
 
 from baseline_rt.arrays import Floats
 from baseline_rt.studies.plots import draw_people
-from baseline_rt.studies.report import COLOURS, Cell, Note, Part, Plot, Report, Table
+from baseline_rt.studies.report import COLOURS, Cell, Note, Part, Plot, Report, Table, count_people
 from baseline_rt.studies.screening import ScreeningResult
 from baseline_rt.studies.sessions import describe_dropped
 from baseline_rt.studies.statistics import Comparison, compare, estimate
@@ -112,8 +112,8 @@ def rivals_report(people: "dict[str, PersonResult]", coverage: "dict[str, Covera
     ]
     n_dropped = sum(person.n_dropped for person in people.values())
     summary = (
-        f"People: {len(people)}. Half of the last session screens the earlier ones, and the other "
-        f"half tests LDA on 8-30 Hz tangent vectors. {describe_dropped(n_dropped)}"
+        f"{count_people(len(people))}. Half of the last session screens the earlier ones; the "
+        f"other half tests LDA on 8-30 Hz tangent vectors. {describe_dropped(n_dropped)}"
     )
     data = {"methods": methods, "margin": MARGIN, "coverage": coverage, "people": people}
     return Report("Source screening against its rivals", summary, parts, data)

@@ -12,7 +12,7 @@ from baseline_rt.arrays import Floats
 from baseline_rt.errors import InvalidInputError
 from baseline_rt.kernels.geometry import mean_riemann
 from baseline_rt.studies.datasets import Person
-from baseline_rt.studies.decoder import check_classes
+from baseline_rt.studies.decoder import check_classes, check_same_classes
 from baseline_rt.studies.progress import progress
 from baseline_rt.studies.screening import screen
 from baseline_rt.studies.screening_files import trial_covariances
@@ -56,6 +56,7 @@ def _study_person(sessions: list[Session], n_splits: int, rng: np.random.Generat
     *source_labels, target_labels = (session.labels for session in sessions)
     train, test = _tangent_vectors(np.concatenate(sources), target)
     train_labels, sizes = np.concatenate(source_labels), [len(source) for source in sources]
+    check_same_classes(train_labels, target_labels)
 
     @cache
     def is_right(weights: tuple[float, ...]) -> Floats:

@@ -1,16 +1,16 @@
 """One session's labelled trials, from an `.npz` file or from recordings with markers."""
 
 import zipfile
-import zlib
 from bisect import bisect_right
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from baseline_rt.arrays import Floats
+from baseline_rt.arrays import Bools, Floats
 from baseline_rt.engine.recording import Recording
 from baseline_rt.errors import InvalidInputError, LimitError, RecordingError
 from baseline_rt.settings import MAX_RATE_HZ, MIN_RATE_HZ, Settings
@@ -18,7 +18,7 @@ from baseline_rt.settings import MAX_RATE_HZ, MIN_RATE_HZ, Settings
 MAX_NPZ_BYTES = 2 * 1024**3
 _NPZ_KEYS = ("epochs", "labels", "channels", "rate_hz")
 
-Labels = NDArray[np.str_]
+Labels: TypeAlias = NDArray[np.str_]
 
 
 @dataclass(frozen=True)
@@ -82,6 +82,9 @@ class Session:
         return np.stack([trial[:, :n_samples] for trial in self.trials])
 
 
+SessionReader: TypeAlias = Callable[[Selection], Session]
+
+
 def describe_dropped(n_dropped: int) -> str:
     """A sentence for a report, if any trial was left out."""
     return f"Trials left out for lost samples: {n_dropped}." if n_dropped else ""
@@ -101,15 +104,23 @@ def read_session(path: Path, selection: Selection) -> Session:
     return cut_at_markers(str(path), read_recording(path), selection)
 
 
-def join_runs(name: str, runs: Sequence[Session]) -> Session:
+def read_alike(readers: Iterable[SessionReader], selection: Selection) -> list[Session]:
+    """Read them all, each with the first one's channels in its order."""
+    sessions: list[Session] = []
+    for read in readers:
+        sessions.append(read(selection))
+        selection = replace(selection, channels=sessions[0].channels)
+    return sessions
+
+
+def join_runs(name: str, readers: Iterable[SessionReader], selection: Selection) -> Session:
     """One session from the runs that were recorded in it."""
+    runs = read_alike(readers, selection)
+    if len(rates_hz := {f"{run.rate_hz:g}" for run in runs}) != 1:
+        raise InvalidInputError(
+            f"Expected runs of one rate in {name}, but got {' and '.join(rates_hz) or 'none'}."
+        )
     first = runs[0]
-    for run in runs:
-        if run.rate_hz != first.rate_hz or run.channels != first.channels:
-            raise InvalidInputError(
-                f"The runs of {name} must share channels and rate, but {run.name} differs "
-                f"from {first.name}."
-            )
     return Session(
         name,
         [trial for run in runs for trial in run.trials],
@@ -139,6 +150,12 @@ def cut_at_markers(name: str, recording: Recording, selection: Selection) -> Ses
     return _whole_trials(name, trials, labels, found, channels, recording.rate_hz)
 
 
+def rows_at_losses(recording: Recording) -> Bools:
+    """The rows that the maker's software invented, and the first row after each gap."""
+    lost = np.isin(np.arange(len(recording.samples)), [gap.sample for gap in recording.gaps])
+    return lost if recording.interpolated is None else lost | recording.interpolated
+
+
 def filtered_signal(recording: Recording, columns: Sequence[int]) -> Floats:
     """`(n_channels, n_samples)` through the engine's default filter, with NaN at every loss."""
     from scipy.signal import sosfilt
@@ -148,10 +165,7 @@ def filtered_signal(recording: Recording, columns: Sequence[int]) -> Floats:
     defaults = Settings()
     sections = design_filter(recording.rate_hz, defaults.passband_hz, defaults.notches_hz)
     raw = recording.samples.T[list(columns)].astype(np.float64)
-    lost = np.asarray(~np.isfinite(raw).all(axis=0))
-    if recording.interpolated is not None:
-        lost |= recording.interpolated
-    lost[[gap.sample for gap in recording.gaps if gap.sample < len(lost)]] = True
+    lost = rows_at_losses(recording) | ~np.isfinite(raw).all(axis=0)
     # Each unbroken stretch starts from rest, without its offset, so that the filter does not ring.
     edges = np.flatnonzero(np.diff(lost, prepend=True, append=True))
     signal: Floats = np.full_like(raw, np.nan)
@@ -200,7 +214,9 @@ def _load_arrays(path: Path) -> tuple[Floats, list[str], list[str], float]:
             raise ValueError(f"the epochs are of type {epochs.dtype}")
         labels, channels = (names.astype(str).ravel().tolist() for names in (labels, channels))
         return epochs, labels, channels, float(rate_hz.item())
-    except (ValueError, KeyError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
+    except LimitError:
+        raise
+    except Exception as error:  # Damage surfaces as a dozen kinds, from zipfile, zlib and NumPy.
         raise RecordingError(
             f"Cannot read {path}: {error}. Expected numpy.savez of {', '.join(_NPZ_KEYS)}, as "
             "numbers and plain strings."

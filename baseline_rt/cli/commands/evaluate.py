@@ -60,9 +60,7 @@ def decoding(
     adaptation_s: Annotated[
         float | None, typer.Option(help="Time constant of ema and riemann, in seconds of trials.")
     ] = None,
-    shrinkage: Annotated[
-        float | None, typer.Option(help="Of whiten and ema; 1 is the diagonal.")
-    ] = None,
+    shrinkage: Annotated[float | None, typer.Option(help="Of ema; 1 is the diagonal.")] = None,
     shuffle_labels: Annotated[
         bool, typer.Option("--shuffle-labels", help="A control, which must give chance.")
     ] = False,
