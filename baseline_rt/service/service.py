@@ -74,7 +74,7 @@ class Service:
         """Bring back a persistent stream, unless it has been replaced or deleted meanwhile."""
         async with self._turn(stream_id):
             if stream_id in self.unrestored:
-                await self._add(stream_id, request, partial(self.supervisor.open, restoring=True))
+                await self._add(stream_id, request, self.supervisor.open)
 
     async def stop(self, stream_id: str) -> None:
         """Stop a stream for good. Its summary is on disk on return, if the disk takes it."""
