@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
@@ -92,12 +93,22 @@ class Server:
         assert reply.status_code == 201, reply.text
         return reply.json()["id"]
 
+    @contextmanager
+    def pushing(self, stream_id):
+        """Gives `push(samples)` on one socket. A long pause between two sockets would be a gap."""
+        with self.connect(f"/streams/{stream_id}/samples") as sender:
+
+            def push(samples):
+                for start in range(0, len(samples), 8192):
+                    sender.send(np.asarray(samples[start : start + 8192], "<f4").tobytes())
+                assert sender.ping().wait(120)
+
+            yield push
+
     def push(self, stream_id, samples):
         """Send samples `(n, channels)`, and return once the stream has used them."""
-        with self.connect(f"/streams/{stream_id}/samples") as sender:
-            for start in range(0, len(samples), 8192):
-                sender.send(np.asarray(samples[start : start + 8192], "<f4").tobytes())
-            assert sender.ping().wait(120)
+        with self.pushing(stream_id) as push:
+            push(samples)
 
     def calibrate(self, stream_id, samples, seconds=20):
         """Calibrate a `push` stream on these samples, and give the outcome."""

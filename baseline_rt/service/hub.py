@@ -1,6 +1,7 @@
 """From streams to clients: each message is encoded once, and each client has its own queue."""
 
 import time
+from bisect import insort
 from collections import deque
 from collections.abc import Iterable
 from typing import NamedTuple, Protocol, get_args
@@ -10,7 +11,7 @@ from websockets import frames
 from websockets.frames import CloseCode
 
 from baseline_rt.errors import InvalidInputError
-from baseline_rt.messages import Calibration, CalibrationState, Dropped, Message
+from baseline_rt.messages import Calibration, CalibrationState, Dropped, Message, Status
 from baseline_rt.service import metrics
 from baseline_rt.service.limits import MAX_QUEUE_BYTES, MAX_WAIT_S
 
@@ -68,6 +69,7 @@ class Client:
         self._events: deque[_Waiting] = deque()
         self._droppable: deque[_Waiting] = deque()
         self._n_queued = self._queued_bytes = 0
+        self._latest_status: dict[str | None, int] = {}
         self._missed: dict[str | None, Dropped] = {}
 
     def offer(self, message: Message, data: bytes) -> None:
@@ -78,6 +80,8 @@ class Client:
         now = time.monotonic()
         queue = self._droppable if self._may_drop(message) else self._events
         queue.append(_Waiting(self._n_queued, now, data, message.stream, message.t))
+        if isinstance(message, Status):
+            self._latest_status[message.stream] = self._n_queued
         self._n_queued += 1
         self._queued_bytes += len(data)
         self._drop_excess(now)
@@ -112,7 +116,10 @@ class Client:
         while self._droppable and (
             self._queued_bytes > MAX_QUEUE_BYTES or now - self._droppable[0].since > MAX_WAIT_S
         ):
-            _, _, data, stream, t = self._droppable.popleft()
+            number, _, data, stream, t = oldest = self._droppable.popleft()
+            if self._latest_status.get(stream) == number:  # none may follow while all is well
+                insort(self._events, oldest)
+                continue
             self._queued_bytes -= len(data)
             earlier = self._missed.get(stream)
             count = earlier.count + 1 if earlier else 1
@@ -124,6 +131,7 @@ class Client:
             return encode(self._missed.popitem()[1])
         queues = [queue for queue in (self._events, self._droppable) if queue]
         if not queues:
+            self._latest_status.clear()
             return None
         data = min(queues, key=lambda queue: queue[0].number).popleft().data
         self._queued_bytes -= len(data)

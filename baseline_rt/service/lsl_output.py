@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from baseline_rt.messages import Config, Drift, Frame, Message
+from baseline_rt.service.outputs import vectors
 from baseline_rt.sources.lsl_outlets import load_pylsl
 
 logger = logging.getLogger(__name__)
@@ -44,11 +45,8 @@ class LslOutput:
             if isinstance(message, Drift):
                 self._outlets["drift"].push_sample([msgspec.json.encode(message).decode()], stamp)
                 return
-            scores = [message.reliability, float(message.usable), *message.quality]
-            self._outlets["reliability"].push_sample(scores, stamp)
-            for name in ("features", "zscores", "relative", "aligned"):
-                if (values := getattr(message, name)) is not None:
-                    self._outlets[name].push_sample(values, stamp)
+            for name, values in vectors(message):
+                self._outlets[name].push_sample(values, stamp)
         except Exception as error:
             logger.exception("An LSL output failed")
             self.failure = f"The LSL output has stopped: {error}"
@@ -61,7 +59,8 @@ class LslOutput:
             "zscores": config.feature_names,
             "relative": config.feature_names,
             "aligned": config.aligned_names,
-            "reliability": ["reliability", "usable", *(f"{c}.quality" for c in config.channels)],
+            "reliability": ["reliability", "usable"],
+            "quality": config.channels,
             "drift": ["drift"],
         }
         for name, labels in outlets.items():

@@ -7,6 +7,7 @@ from pythonosc.osc_message_builder import build_msg
 
 from baseline_rt.errors import InvalidInputError
 from baseline_rt.messages import Drift, Frame, Message
+from baseline_rt.service.outputs import vectors
 from baseline_rt.service.schemas import OscTarget
 
 _LARGEST_DATAGRAM = 65_535
@@ -45,10 +46,7 @@ class OscOutput:
 
 def _parts(message: Message) -> Iterator[tuple[str, list[float] | list[object]]]:
     if isinstance(message, Frame):
-        yield "reliability", [message.reliability, float(message.usable)]
-        for name in ("quality", "features", "zscores", "relative", "aligned"):
-            if (values := getattr(message, name)) is not None:
-                yield name, values
+        yield from vectors(message)
     elif isinstance(message, Drift):
         state, cause, channels = str(message.state), str(message.cause), ",".join(message.channels)
         yield "drift", [message.id, state, cause, channels, message.size_db, message.advice]

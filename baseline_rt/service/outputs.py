@@ -1,9 +1,9 @@
 """Features, reliability and alerts over LSL and OSC, and who may ask for that."""
 
-import asyncio
+from collections.abc import Iterator
 from typing import Protocol
 
-from baseline_rt.messages import Message
+from baseline_rt.messages import Frame, Message
 from baseline_rt.service.options import ServiceOptions, is_loopback
 from baseline_rt.service.refusals import ForbiddenError
 from baseline_rt.service.schemas import Outputs
@@ -37,13 +37,9 @@ def check_allowed(outputs: Outputs, options: ServiceOptions) -> None:
         )
 
 
-async def open_outputs(stream_id: str, outputs: Outputs, opened: list[Output]) -> None:
-    """Add each output to `opened`, where it can be closed even if a later one fails."""
-    if outputs.osc:
-        from baseline_rt.service.osc_output import OscOutput
-
-        opened.append(await asyncio.to_thread(OscOutput, stream_id, outputs.osc))
-    if outputs.lsl:
-        from baseline_rt.service.lsl_output import LslOutput
-
-        opened.append(await asyncio.to_thread(LslOutput, stream_id))
+def vectors(frame: Frame) -> Iterator[tuple[str, list[float]]]:
+    """What goes out of a frame, by name."""
+    yield "reliability", [frame.reliability, float(frame.usable)]
+    for name in ("quality", "features", "zscores", "relative", "aligned"):
+        if (values := getattr(frame, name)) is not None:
+            yield name, values

@@ -16,6 +16,8 @@ from baseline_rt.errors import ServiceError
 from baseline_rt.service import process
 from baseline_rt.service.access import Access
 from baseline_rt.service.app import create_app
+from baseline_rt.service.http_connection import HttpConnection
+from baseline_rt.service.limits import HEAD_TIMEOUT_S, MAX_HEAD_BYTES
 from baseline_rt.service.options import ServiceOptions
 from baseline_rt.service.schemas import StreamRequest
 from baseline_rt.service.service import Replay, Service
@@ -51,10 +53,14 @@ def serve(
         upkeep, access = Upkeep(service), Access(options)
         config = uvicorn.Config(
             create_app(service, upkeep, access),
+            http=HttpConnection,
+            h11_max_incomplete_event_size=MAX_HEAD_BYTES,
+            timeout_keep_alive=HEAD_TIMEOUT_S,
             ws=cast(type[asyncio.Protocol], partial(Connection, service, access)),
             backlog=_BACKLOG,
             lifespan="off",
             log_config=None,
+            log_level=logging.ERROR,  # its warnings are about callers' mistakes
             access_log=False,  # paths hold people's names
             proxy_headers=False,
             server_header=False,

@@ -13,7 +13,7 @@ from baseline_rt.service import changes, metrics, yardstick
 from baseline_rt.service.hub import Client
 from baseline_rt.service.limits import MAX_LSL_OUTPUTS
 from baseline_rt.service.options import ServiceOptions
-from baseline_rt.service.outputs import check_allowed, open_outputs
+from baseline_rt.service.outputs import check_allowed
 from baseline_rt.service.schemas import StreamRequest
 from baseline_rt.service.store_thread import Arguments, Result, StoreThread
 from baseline_rt.service.stream import Stream
@@ -185,7 +185,7 @@ class Service:
         stream = Stream(setup, link, self.disk)
         self._count(request, +1)
         try:
-            await open_outputs(stream_id, request.outputs, stream.outputs)
+            await stream.open_outputs()
             if link.layout:
                 await stream.prepare(link.layout)
             elif request.baseline:

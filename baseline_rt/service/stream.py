@@ -17,6 +17,8 @@ from baseline_rt.service import metrics
 from baseline_rt.service.hub import Client, Socket, Topic
 from baseline_rt.service.intake import Intake
 from baseline_rt.service.limits import ChangeBudget
+from baseline_rt.service.lsl_output import LslOutput
+from baseline_rt.service.osc_output import OscOutput
 from baseline_rt.service.outputs import Output
 from baseline_rt.service.store_thread import StoreThread
 from baseline_rt.service.stream_setup import Setup
@@ -49,6 +51,14 @@ class Stream:
         self._tasks: set[asyncio.Task[None]] = set()
         self._sender: Socket | None = None
         self._reconnects = 0
+
+    async def open_outputs(self) -> None:
+        """Open those that the request asks for. `stop` closes them, even if one has failed."""
+        stream_id, wanted = self.setup.id, self.setup.request.outputs
+        if wanted.osc:
+            self.outputs.append(await asyncio.to_thread(OscOutput, stream_id, wanted.osc))
+        if wanted.lsl:
+            self.outputs.append(await asyncio.to_thread(LslOutput, stream_id))
 
     async def prepare(self, layout: Layout) -> None:
         """Find the baseline and build the engine."""

@@ -1,3 +1,5 @@
+import socket
+
 import httpx
 import pytest
 from websockets.exceptions import InvalidStatus
@@ -76,6 +78,21 @@ def test_a_body_is_json_within_limits_whatever_it_is_called(service, body, statu
     reply = service.http.post("/streams", content=body, headers=form)
     assert reply.status_code == status
     assert cause in reply.text
+
+
+@pytest.mark.parametrize(
+    "sent",
+    [
+        b"GET /" + b"a" * 70_000,
+        b"GET / HTTP/1.1\r\n" + b"X: y\r\n" * 12_000,
+        b"POST /v1/streams HTTP/1.1\r\nHost: localhost\r\nTransfer-Encoding: chunked\r\n\r\nzz\r\n",
+    ],
+    ids=["long path", "many headers", "broken chunk"],
+)
+def test_an_endless_head_or_a_broken_body_is_refused(service, sent):
+    with socket.create_connection(("127.0.0.1", service.port), timeout=30) as connection:
+        connection.sendall(sent)
+        assert connection.recv(12) == b"HTTP/1.1 400"
 
 
 def test_changes_are_limited_in_rate(monkeypatch):

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from websockets.frames import CloseCode
 
-from baseline_rt.messages import Marker, Samples
+from baseline_rt.messages import Marker, Samples, SourceState, Status
 from baseline_rt.service import hub
 from baseline_rt.service.hub import TYPES, Client, Topic
 from baseline_rt.service.limits import MAX_QUEUE_BYTES, MAX_WAIT_S
@@ -67,6 +67,18 @@ def test_what_has_waited_too_long_makes_way(monkeypatch):
     client.resume()
     dropped, oldest, *_ = socket.messages
     assert dropped["count"] == oldest["t"] == 29 - MAX_WAIT_S
+
+
+def test_the_latest_status_is_never_dropped():
+    topic = Topic("s")
+    socket, client = listening(topic)
+    client.pause()
+    for t, state in enumerate([SourceState.STALLED, SourceState.STREAMING]):
+        topic.publish(Status(t=t, state=state))
+    topic.publish(Marker(t=2, label="go"))
+    topic.publish(Samples(t=3, n_channels=1, values=["x" * MAX_QUEUE_BYTES]))
+    client.resume()
+    assert [m.get("state", m["type"]) for m in socket.messages] == ["dropped", "streaming", "marker"]
 
 
 def test_a_client_that_cannot_even_take_the_events_is_disconnected():

@@ -1,4 +1,5 @@
 import json
+import select
 import socket
 import time
 import uuid
@@ -30,32 +31,30 @@ def test_osc_to_another_host_needs_the_operators_word():
     check_allowed(outputs, ServiceOptions(allow_osc_host=["stage.example"]))
 
 
+def waiting_osc(receiver):
+    while select.select([receiver], [], [], 0)[0]:
+        message = OscMessage(receiver.recv(65_535))
+        yield message.address, message.params
+
+
 def test_osc_carries_frames_and_alerts(service, muse):
+    received = {}
     with socket.socket(type=socket.SOCK_DGRAM) as receiver:
         receiver.bind(("127.0.0.1", 0))
-        receiver.settimeout(30)
         stream = service.open(outputs={"osc": {"port": receiver.getsockname()[1]}})
-        latest = {}
-
-        def push(seconds):
-            """In steps, since UDP drops what a full buffer cannot take."""
-            for _ in range(seconds // 2):
-                service.push(stream, muse(2))
-                receiver.setblocking(False)
-                with pytest.raises(BlockingIOError):  # noqa: PT012
-                    while message := OscMessage(receiver.recv(65_535)):
-                        latest[message.address.removeprefix(f"/baseline-rt/{stream}/")] = message
-
         service.http.post(f"/streams/{stream}/calibration", json={"seconds": 30})
-        push(32)
-        muse.simulator.start("gain", ["AF7"], size=4)
-        with service.connect(f"/streams/{stream}/ws") as client:
-            push(40)
+        with service.pushing(stream) as push, service.connect(f"/streams/{stream}/ws") as client:
+            for t in range(0, 72, 2):  # in steps, since UDP drops what a full buffer cannot take
+                if t == 32:
+                    muse.simulator.start("gain", ["AF7"], size=4)
+                push(muse(2))
+                received.update(waiting_osc(receiver))
             frame = read_until(client, type="frame", t=72.0)[-1]
+    latest = {key.removeprefix(f"/baseline-rt/{stream}/"): each for key, each in received.items()}
     for name in ("features", "zscores", "relative", "aligned", "quality"):
-        np.testing.assert_allclose(latest[name].params, frame[name], rtol=1e-6)
-    assert latest["reliability"].params == pytest.approx([frame["reliability"], +frame["usable"]])
-    assert latest["drift"].params[1:4] == ["raised", "electrode_level", "AF7"]
+        np.testing.assert_allclose(latest[name], frame[name], rtol=1e-6)
+    assert latest["reliability"] == pytest.approx([frame["reliability"], +frame["usable"]])
+    assert latest["drift"][1:4] == ["raised", "electrode_level", "AF7"]
 
 
 def test_lsl_carries_frames_and_alerts_and_follows_the_alignment(service, muse):

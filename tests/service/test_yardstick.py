@@ -75,10 +75,13 @@ def test_a_passive_baseline_stands_in_but_never_outranks_an_explicit_one(service
 def test_a_new_person_gets_their_own_baseline_and_history(service, person, muse):
     other = f"not {person}"
     stream = service.open(person=person)
-    (baseline,) = service.calibrate(stream, muse(25))["baseline_ids"]
     path = f"/streams/{stream}"
-    assert service.http.patch(path, json={"person": other}).json()["baseline_id"] is None
-    service.push(stream, muse(10))
+    with service.pushing(stream) as push:
+        service.http.post(f"{path}/calibration", json={"seconds": 20})
+        push(muse(25))
+        (baseline,) = service.calibration_outcome(stream)["baseline_ids"]
+        assert service.http.patch(path, json={"person": other}).json()["baseline_id"] is None
+        push(muse(10))
     assert service.http.patch(path, json={"person": person}).json()["baseline_id"] == baseline
     for name, seconds in (person, 25), (other, 10):
         (summary,) = service.http.get(f"/people/{quote(name)}/history").json()["streams"]
