@@ -15,7 +15,7 @@ from baseline_rt.kernels.geometry import mean_riemann
 from baseline_rt.settings import Alignment, Settings
 
 # Enough to invert a covariance whose rank was lowered by re-referencing.
-_RIDGE = 1e-8
+_RIDGE = 1e-7
 
 
 class Aligner:

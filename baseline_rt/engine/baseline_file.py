@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 FORMAT = 1
 # Ten minutes at 64 channels and ten bands come to 145 MB.
 MAX_BYTES = 256 * 2**20
+_MAX_VALUES = 5000
 
 _Id = Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{16}\Z")]
 
@@ -104,6 +105,9 @@ def decode(data: bytes) -> dict[str, Any]:
     """The fields of a `Baseline`, checked so that no file can make the engine compute NaN."""
     if len(data) > MAX_BYTES:
         raise BaselineFormatError(f"A baseline is at most {MAX_BYTES >> 20} MB; this is larger.")
+    # Base64 holds no comma or bracket, so this bounds what parsing can allocate.
+    if sum(map(data.count, b",[{")) > _MAX_VALUES:
+        raise BaselineFormatError(f"A baseline holds at most {_MAX_VALUES} values; this has more.")
     try:
         version = msgspec.json.decode(data, type=_Header).format
         if version == FORMAT:

@@ -1,5 +1,7 @@
 """The two ways to a baseline: a protocol that the wearer follows, and the first usable minute."""
 
+from collections.abc import Callable
+
 from baseline_rt.engine.baseline import Baseline
 from baseline_rt.engine.collector import MAX_OVERRUN_S, Assessment, Collector
 from baseline_rt.engine.protocol import Protocol
@@ -24,6 +26,7 @@ class CalibrationRun:
         self._protocol, self._path, self._stream_condition = protocol, path, condition
         self._assessment: Assessment | None = None
         self._reason: str | None = None
+        self._is_ripe = False
         self._begin_step(0, t)
 
     def _begin_step(self, index: int, t: float) -> None:
@@ -32,18 +35,22 @@ class CalibrationRun:
         self._started_s = self._reported_s = t
         self._collector = Collector(self._path, self._step.seconds)
 
-    def advance(self, t: float, has_piece: bool, unix_time: float | None) -> bool:
+    def advance(
+        self, t: float, has_piece: bool, unix_time: float | None, may_learn: Callable[[], bool]
+    ) -> bool:
         """Take in the hop that ends at `t`. Returns whether there is news to report."""
         framing = self._path.framing
         elapsed_s = t - self._started_s
         overrun_s = elapsed_s - self._step.seconds
         # Only windows that lie wholly within the step count.
         is_within = framing.window_hops * framing.hop_s <= elapsed_s + 1e-9
-        if has_piece and is_within and overrun_s <= MAX_OVERRUN_S:
+        if has_piece and is_within:
             self._collector.add()
         is_due = t - self._reported_s >= _REPORT_EVERY_S - framing.hop_s / 2
         is_last_hop = -framing.hop_s + 1e-9 < overrun_s <= 1e-9
-        if is_last_hop or (overrun_s > 0 and is_due):
+        self._is_ripe |= is_last_hop or (overrun_s > 0 and is_due)
+        if self._is_ripe and may_learn():
+            self._is_ripe = False
             self._conclude_step(t, overrun_s, unix_time)
         elif not is_due:
             return False
@@ -98,11 +105,11 @@ class PassiveRun:
         self._path, self._condition = path, condition
         self._collector: Collector | None = None
 
-    def add_window(self, unix_time: float | None) -> Baseline | None:
+    def add_window(self, unix_time: float | None, may_learn: Callable[[], bool]) -> Baseline | None:
         """Take the path's latest window; the baseline, once there is one."""
         collector = self._collector = self._collector or Collector(self._path, _PASSIVE_S)
         collector.add()
-        if collector.seconds < _PASSIVE_S:
+        if collector.seconds < _PASSIVE_S or not may_learn():
             return None
         assessment = collector.assess()
         if assessment.is_enough:

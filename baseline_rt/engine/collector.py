@@ -55,8 +55,10 @@ class Collector:
         return self._count * self._path.piece_s
 
     def add(self) -> None:
-        """Take the path's latest window and piece."""
+        """Take the path's latest window and piece, if there is room."""
         path, index = self._path, self._count
+        if index == self._capacity:
+            return
         levels, measures = path.pipeline.levels, path.pipeline.measures
         slot = path.newest_piece
         self._features[index] = path.features_db

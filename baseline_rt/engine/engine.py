@@ -1,7 +1,7 @@
 """The engine: samples in, messages out."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from importlib.metadata import version
 from typing import Any, TypeVar
@@ -96,6 +96,8 @@ class Engine:
         self._last_calibration: Calibration | None = None
         self._passive_run: PassiveRun | None = PassiveRun(path, self.condition)
         self._learned: list[Baseline] = []
+        self.may_learn: Callable[[], bool] = lambda: True
+        """Asked before a baseline is fitted, so that a busy host can put that off by a hop."""
 
     # Signal
 
@@ -303,7 +305,7 @@ class Engine:
         )
 
     def _advance_calibration(self, run: CalibrationRun, t: float, flags: int) -> list[Message]:
-        if not run.advance(t, flags & NEW_PIECE != 0, self._unix_time(t)):
+        if not run.advance(t, flags & NEW_PIECE != 0, self._unix_time(t), self.may_learn):
             return []
         messages = self._report_calibration(run, t)
         if run.state is CalibrationState.DONE:
@@ -330,7 +332,7 @@ class Engine:
         return self._cancel_calibration()
 
     def _advance_passive(self, run: PassiveRun, t: float) -> list[Message]:
-        baseline = run.add_window(self._unix_time(t))
+        baseline = run.add_window(self._unix_time(t), self.may_learn)
         if baseline is None:
             return []
         self._passive_run = None

@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from functools import lru_cache
 
 import numpy as np
-from scipy import signal
 
 from baseline_rt.arrays import Floats, Ints
 from baseline_rt.engine.baseline_parts import Statistics
+from baseline_rt.engine.filter_design import design_filter
 from baseline_rt.engine.model import Model
 from baseline_rt.engine.moments import shrunk
 from baseline_rt.engine.montage import checked_channels
@@ -23,7 +22,7 @@ from baseline_rt.engine.spectra import (
     user_bins,
 )
 from baseline_rt.errors import SettingsError
-from baseline_rt.kernels.filters import N_NOTCHES, new_filters
+from baseline_rt.kernels.filters import new_filters
 from baseline_rt.kernels.jit import bind
 from baseline_rt.kernels.levels import Levels
 from baseline_rt.kernels.measures import N_BANDS, N_LEVELS, N_MEASURES, Measures
@@ -37,27 +36,6 @@ PIECE_S = 0.5
 LEVEL_SPAN_S = 16.0
 
 _FLAT_S = 0.125
-_NOTCH_QUALITY = 30.0
-_PASS_THROUGH = [1.0, 0.0, 0.0, 1.0, 0.0, 0.0]
-
-
-@lru_cache(maxsize=32)
-def design_filter(
-    rate_hz: float, passband_hz: tuple[float, float], notches_hz: tuple[float, ...]
-) -> Floats:
-    """Second-order sections: the notches, then the 4th-order Butterworth band-pass."""
-    if passband_hz[1] >= rate_hz / 2:
-        raise SettingsError(
-            f"passband_hz ends at {passband_hz[1]:g} Hz, but a rate of {rate_hz:g} Hz needs it "
-            f"below {rate_hz / 2:g} Hz."
-        )
-    notches = [
-        np.concatenate(signal.iirnotch(notch_hz, _NOTCH_QUALITY, fs=rate_hz))
-        for notch_hz in notches_hz
-        if notch_hz < rate_hz / 2
-    ]
-    band_pass = signal.butter(4, passband_hz, "bandpass", fs=rate_hz, output="sos")
-    return np.vstack([*notches, *[_PASS_THROUGH] * (N_NOTCHES - len(notches)), band_pass])
 
 
 class SignalPath:

@@ -7,14 +7,14 @@ from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from baseline_rt.arrays import Floats, Ints
 from baseline_rt.engine.montage import folded
 from baseline_rt.errors import InvalidInputError, SettingsError
+from baseline_rt.kernels.lanes import aligned_zeros
 from baseline_rt.kernels.welch import (
     BIN_GROUP,
-    ROW_GROUP,
     Bands,
     Features,
     Transform,
@@ -109,11 +109,16 @@ def _fourier_tables(hop: int, segment_hops: int, n_bins: int) -> tuple[Floats, F
     """Shared between streams, so that they stay in the processor's cache."""
     phase = -2j * np.pi * np.arange(n_bins) / (hop * segment_hops)
     middle = (hop - 1) / 2
-    places = np.arange(math.ceil(hop / 2 / ROW_GROUP) * ROW_GROUP) - middle
+    places = np.arange(math.ceil(hop / 2)) - middle
     # Folding adds a sample at the very middle to itself.
     basis = np.exp(np.outer(places, phase)) * np.where(places == 0, 0.5, 1.0)[:, None]
     turns = np.exp(np.outer(hop * np.arange(segment_hops) + middle, phase))
-    return np.stack([basis.real, basis.imag]), np.stack([turns.real, turns.imag], axis=1)
+    return _in_parts(basis), _in_parts(turns)
+
+
+def _in_parts(table: NDArray[np.complex128]) -> Floats:
+    parts = aligned_zeros(len(table), 2, table.shape[1])
+    return np.stack([table.real, table.imag], axis=1, out=parts)
 
 
 def new_transform(framing: Framing, n_channels: int, stop_bin: int) -> Transform:
@@ -125,9 +130,8 @@ def new_transform(framing: Framing, n_channels: int, stop_bin: int) -> Transform
         turns,
         # One-sided power is 2|X|² / (N Σw²). A Hann taper has Σw² = 3N/8, and a centre tap of ½.
         scale=math.sqrt(16 / 3) / (framing.hop * framing.segment_hops) / 2,
-        folded=np.zeros(basis.shape[:2]),
-        hops=np.zeros((framing.segment_hops, n_channels, 2, n_padded_bins)),
-        untapered=np.zeros((2, n_padded_bins)),
+        hops=aligned_zeros(framing.segment_hops, n_channels, 2, n_padded_bins),
+        untapered=aligned_zeros(2, n_padded_bins),
         segment=np.zeros((n_channels, 2 * stop_bin)),
     )
 
@@ -167,5 +171,5 @@ def epoch_spectra(epochs: ArrayLike, rate_hz: float, settings: Settings) -> tupl
     features = new_features(framing, transform, bins, np.zeros(n_channels))
     powers_db = np.empty((n_epochs, n_channels, len(bins)))
     covariances = np.empty((n_epochs, len(bins), n_channels, n_channels))
-    measure_epochs(transform, features, hops.swapaxes(1, 2).copy(), powers_db, covariances)
+    measure_epochs(transform, features, np.moveaxis(hops, 1, 3).copy(), powers_db, covariances)
     return powers_db.reshape(n_epochs, -1), covariances

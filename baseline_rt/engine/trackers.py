@@ -8,6 +8,7 @@ from baseline_rt.arrays import Bools, Floats
 from baseline_rt.engine.moments import shrunk
 from baseline_rt.kernels.geometry import matrix_power, move_riemann
 from baseline_rt.kernels.jit import bind
+from baseline_rt.kernels.lanes import WIDTH, aligned_zeros, padded
 from baseline_rt.kernels.recentring import Recentring, recentre_and_learn
 from baseline_rt.kernels.whitening import Pace, Whitening, whiten_and_learn
 from baseline_rt.settings import Settings
@@ -120,17 +121,24 @@ class RecentringTracker(Tracker):
         """`inputs` are band covariances and their weights; `reference` is their first mean."""
         self._home = self._reference = reference
         n_bands, n_channels, _ = reference.shape
-        size = n_bands * n_channels * (n_channels + 1) // 2
-        super().__init__(np.zeros(size), np.full(1, np.inf), settling_s)
+        self._upper = np.triu_indices(n_channels)
+        aligned = np.zeros((n_bands, len(self._upper[0])))
+        super().__init__(aligned.reshape(-1), np.full(1, np.inf), settling_s)
+        pairs = np.column_stack(np.triu_indices(n_channels, 1)).astype(np.int64)
         self._state = Recentring(
             *inputs,
-            self.aligned,
+            aligned,
             ridge,
             Pace(0.0, 0.0),
             self._learned_s,
-            np.ascontiguousarray(matrix_power(reference, -0.5)),
-            np.zeros(reference.shape),
+            pending=np.zeros_like(aligned),
+            whitener=aligned_zeros(n_channels, n_channels, padded(n_bands)),
+            # Pairs whose indices have the same sum share no column.
+            pairs=pairs[np.argsort(pairs.sum(axis=1), kind="stable")],
+            factor=aligned_zeros(n_channels, n_channels, WIDTH),
+            scratch=aligned_zeros(n_channels + 1, WIDTH),
         )
+        self._refresh()
 
     def reanchor(self, shift_db: Floats, channels: Bools) -> None:
         gains = 10 ** (shift_db.T / 20)
@@ -146,6 +154,11 @@ class RecentringTracker(Tracker):
         return self._kernel(self._box, seconds)
 
     def _refresh(self) -> None:
-        self._reference = move_riemann(self._reference, self._state.pending)
-        self._state.pending[:] = 0.0
-        self._state.whitener[:] = matrix_power(self._reference, -0.5)
+        (rows, columns), state = self._upper, self._state
+        tangent = np.empty(self._reference.shape)
+        tangent[:, rows, columns] = tangent[:, columns, rows] = state.pending
+        self._reference = move_riemann(self._reference, tangent)
+        state.pending[:] = 0.0
+        # Spare lanes repeat the last band, and so converge with it.
+        bands = np.minimum(np.arange(state.whitener.shape[2]), len(tangent) - 1)
+        state.whitener[:] = np.moveaxis(matrix_power(self._reference, -0.5)[bands], 0, 2)

@@ -7,6 +7,7 @@ import numpy as np
 from baseline_rt.arrays import Floats, Ints
 from baseline_rt.kernels.faults import FLAT, MISSING, POP, RAILED
 from baseline_rt.kernels.jit import subkernel
+from baseline_rt.kernels.lanes import WIDTH, Lanes, aligned_zeros, load, padded, splat, store
 
 N_NOTCHES = 2
 N_SECTIONS = N_NOTCHES + 4
@@ -18,7 +19,7 @@ _MAX_STEP_UV = 5000.0
 # Muse and Cyton. A channel frozen there is railed, even if nobody has stated the rails.
 _COMMON_RAILS_UV = (1000.0, 187_500.0)
 
-# Columns of `Filters.traits`: mean or largest squares over a hop. A kink is a second difference.
+# Rows of `Filters.traits`: mean or largest squares over a hop. A kink is a second difference.
 POWER, KINK_POWER, LARGEST_KINK, MAINS_POWER = range(4)
 
 
@@ -28,39 +29,41 @@ class Filters(NamedTuple):
     sections: Floats  # (N_SECTIONS, 6), as SciPy lays out second-order sections
     flat_samples: int  # a value repeated this often means a frozen channel
     rails_uv: Floats  # (2,): values at or beyond these are railed
-    delays: Floats  # (n_channels, N_SECTIONS, 2)
     offset_uv: Floats  # (n_channels,)
-    last_uv: Floats  # (n_channels, 4): the last raw, offset-free and notched sample, and its slope
+    last_uv: Floats  # (n_channels, 2): the last sample, with and without its offset
     repeats: Ints  # (n_channels,)
-    filtered: Floats  # (n_channels, hop)
-    traits: Floats  # (n_channels, 4)
     faults: Ints  # (n_channels,)
+    # These have a channel in each lane.
+    delays: Floats  # (N_SECTIONS + 1, 2, n_lanes); the last holds the notched value and its slope
+    filtered: Floats  # (hop, n_lanes)
+    traits: Floats  # (4, n_lanes)
 
 
 def new_filters(sections: Floats, n_channels: int, hop: int, flat_samples: int) -> Filters:
     """Filters at rest, which take each channel's first value as its offset."""
-    last_uv = np.zeros((n_channels, 4))
-    last_uv[:, 0] = np.nan
+    n_lanes = padded(n_channels)
     return Filters(
         sections,
         flat_samples,
-        np.array([-np.inf, np.inf]),
-        np.zeros((n_channels, N_SECTIONS, 2)),
-        np.zeros(n_channels),
-        last_uv,
-        np.zeros(n_channels, np.int64),
-        np.zeros((n_channels, hop)),
-        np.zeros((n_channels, 4)),
-        np.zeros(n_channels, np.int64),
+        rails_uv=np.array([-np.inf, np.inf]),
+        offset_uv=np.zeros(n_channels),
+        last_uv=np.tile([np.nan, 0.0], (n_channels, 1)),
+        repeats=np.zeros(n_channels, np.int64),
+        faults=np.zeros(n_channels, np.int64),
+        delays=aligned_zeros(N_SECTIONS + 1, 2, n_lanes),
+        filtered=aligned_zeros(hop, n_lanes),
+        traits=aligned_zeros(4, n_lanes),
     )
 
 
 @subkernel
 def filter_hop(filters: Filters, raw_uv: Floats) -> None:
     """Filter `raw_uv` `(hop, n_channels)` into `filtered`, and fill in `traits` and `faults`."""
-    for channel in range(raw_uv.shape[1]):
+    n_channels = raw_uv.shape[1]
+    for channel in range(n_channels):
         filters.faults[channel] = _remove_offset(filters, raw_uv, channel)
-        _run_cascade(filters, channel)
+    for first_channel in range(0, n_channels, WIDTH):
+        _run_cascade(filters, first_channel)
 
 
 @subkernel
@@ -86,7 +89,7 @@ def _remove_offset(filters: Filters, raw_uv: Floats, channel: int) -> int:
         if value <= low_uv or value >= high_uv:
             faults |= RAILED
         previous = value
-        filters.filtered[channel, index] = level
+        filters.filtered[index, channel] = level
     filters.last_uv[channel, 0], filters.last_uv[channel, 1] = previous, level
     filters.offset_uv[channel], filters.repeats[channel] = offset, repeats
     return faults & ~FLAT if faults & RAILED else faults
@@ -100,8 +103,8 @@ def _at_common_rail(value_uv: float) -> bool:
 
 @subkernel
 def _biquad(
-    sections: Floats, section: int, value: float, delay: tuple[float, float]
-) -> tuple[float, tuple[float, float]]:
+    sections: Floats, section: int, value: Lanes, delay: tuple[Lanes, Lanes]
+) -> tuple[Lanes, tuple[Lanes, Lanes]]:
     """One step of the transposed direct form II."""
     result = sections[section, 0] * value + delay[0]
     return result, (
@@ -111,34 +114,38 @@ def _biquad(
 
 
 @subkernel
-def _run_cascade(filters: Filters, channel: int) -> None:
+def _delay(delays: Floats, section: int, lane: int) -> tuple[Lanes, Lanes]:
+    # A dead channel would decay into denormal numbers, which are slow.
+    return load(delays, (section, 0, lane)) + 1e-30, load(delays, (section, 1, lane))
+
+
+@subkernel
+def _run_cascade(filters: Filters, lane: int) -> None:
     # The sections are written out so that their delays stay in registers.
-    sections, delays, signal = filters.sections, filters.delays[channel], filters.filtered[channel]
-    d0, d1 = (delays[0, 0], delays[0, 1]), (delays[1, 0], delays[1, 1])
-    d2, d3 = (delays[2, 0], delays[2, 1]), (delays[3, 0], delays[3, 1])
-    d4, d5 = (delays[4, 0], delays[4, 1]), (delays[5, 0], delays[5, 1])
-    previous, slope = filters.last_uv[channel, 2], filters.last_uv[channel, 3]
-    power = kink_power = largest_kink = mains_power = 0.0
+    sections, delays, signal = filters.sections, filters.delays, filters.filtered
+    d0, d1, d2 = _delay(delays, 0, lane), _delay(delays, 1, lane), _delay(delays, 2, lane)
+    d3, d4, d5 = _delay(delays, 3, lane), _delay(delays, 4, lane), _delay(delays, 5, lane)
+    previous, slope = _delay(delays, N_SECTIONS, lane)
+    power = kink_power = largest_kink = mains_power = splat(0.0)
     for index in range(len(signal)):
-        value, d0 = _biquad(sections, 0, signal[index], d0)
+        raw = load(signal, (index, lane))
+        value, d0 = _biquad(sections, 0, raw, d0)
         value, d1 = _biquad(sections, 1, value, d1)
-        mains_power += (signal[index] - value) ** 2
-        kink = (value - previous - slope) ** 2
+        mains, kink = raw - value, value - previous - slope
         previous, slope = value, value - previous
-        kink_power += kink
-        largest_kink = max(largest_kink, kink)
+        mains_power += mains * mains
+        kink_power += kink * kink
+        largest_kink = max(largest_kink, kink * kink)
         value, d2 = _biquad(sections, 2, value, d2)
         value, d3 = _biquad(sections, 3, value, d3)
         value, d4 = _biquad(sections, 4, value, d4)
         value, d5 = _biquad(sections, 5, value, d5)
         power += value * value
-        signal[index] = value
-    for section, (first, second) in enumerate((d0, d1, d2, d3, d4, d5)):
-        # A dead channel would otherwise decay into denormal numbers, which are slow.
-        alive = abs(first) + abs(second) > 1e-30
-        delays[section, 0], delays[section, 1] = first * alive, second * alive
-    filters.last_uv[channel, 2], filters.last_uv[channel, 3] = previous, slope
-    filters.traits[channel, POWER] = power / len(signal)
-    filters.traits[channel, KINK_POWER] = kink_power / len(signal)
-    filters.traits[channel, LARGEST_KINK] = largest_kink
-    filters.traits[channel, MAINS_POWER] = mains_power / len(signal)
+        store(signal, (index, lane), value)
+    for section, (first, second) in enumerate((d0, d1, d2, d3, d4, d5, (previous, slope))):
+        store(delays, (section, 0, lane), first)
+        store(delays, (section, 1, lane), second)
+    store(filters.traits, (POWER, lane), power / len(signal))
+    store(filters.traits, (KINK_POWER, lane), kink_power / len(signal))
+    store(filters.traits, (LARGEST_KINK, lane), largest_kink)
+    store(filters.traits, (MAINS_POWER, lane), mains_power / len(signal))

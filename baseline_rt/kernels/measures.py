@@ -49,7 +49,7 @@ def measure_window(measures: Measures, filters: Filters, segment: Floats, hop_in
     newest = hop_index % depth
     for channel in range(len(segment)):
         for trait in range(traits.shape[2]):
-            traits[newest, channel, trait] = filters.traits[channel, trait]
+            traits[newest, channel, trait] = filters.traits[trait, channel]
         measures.faults[newest, channel] = filters.faults[channel]
         hiss = hum = power = largest_kink = largest_power = POWER_FLOOR_UV2
         faults, touched = 0, 0.0

@@ -1,17 +1,23 @@
 """Band covariances as tangent vectors at a reference that is tracked online.
 
-Zanini et al. (2018), "Transfer learning: a Riemannian geometry framework".
+Zanini et al. (2018), "Transfer learning: a Riemannian geometry framework". With a band in each
+lane, one pass of Hestenes' one-sided Jacobi method gives the logarithms of eight matrices: it turns
+the columns of a factor G until they are orthogonal, and they are then eigenvectors of G Gᵀ.
 """
 
 import math
 from typing import NamedTuple
 
-import numpy as np
-
-from baseline_rt.arrays import Floats
+from baseline_rt.arrays import Floats, Ints
 from baseline_rt.kernels.geometry import EIGENVALUE_FLOOR
-from baseline_rt.kernels.jit import Box, kernel
+from baseline_rt.kernels.jit import Box, kernel, subkernel
+from baseline_rt.kernels.lanes import WIDTH, Lanes, load, splat, store
 from baseline_rt.kernels.whitening import Pace, learning_rate
+
+_TINY = 1e-100
+_MAX_SWEEPS = 30
+# A sweep that starts with squared cosines this small ends with about their square.
+_CONVERGED = 1e-7
 
 
 class Recentring(NamedTuple):
@@ -19,38 +25,136 @@ class Recentring(NamedTuple):
 
     row: Floats  # (n_bands, c, c): the input
     weights: Floats  # how clean the input is; the least of them counts
-    aligned: Floats  # (n_bands * c * (c + 1) / 2,): upper triangles, off-diagonals times √2
+    aligned: Floats  # (n_bands, n_pairs): upper triangles, off-diagonals times √2
     ridge: float  # share of each variance that is added to it
     pace: Pace
     learned_s: Floats  # (1,)
-    whitener: Floats  # (n_bands, c, c)
-    pending: Floats  # (n_bands, c, c): a whitened tangent matrix
+    pending: Floats  # (n_bands, n_pairs): upper triangles of a whitened tangent matrix
+    whitener: Floats  # (c, c, n_bands padded to whole lanes)
+    pairs: Ints  # (c * (c - 1) / 2, 2): all pairs of columns, so ordered that neighbours share none
+    factor: Floats  # (c, c, WIDTH): the columns of G
+    scratch: Floats  # (c + 1, WIDTH)
 
 
 @kernel
 def recentre_and_learn(box: Box[Recentring], seconds: float) -> float:
     """Align the row by what came before, then learn. Returns the reference's rate of change."""
-    state = box.state
-    rate, state.learned_s[0] = learning_rate(
-        state.learned_s[0], seconds * state.weights.min(), state.pace
-    )
-    n_bands, n_channels, _ = state.row.shape
-    position = 0
-    for band in range(n_bands):
-        covariance, whitener = state.row[band].copy(), state.whitener[band]
-        for row in range(n_channels):
-            covariance[row, row] *= 1 + state.ridge
-        values, vectors = np.linalg.eigh(whitener @ covariance @ whitener)
-        floor = EIGENVALUE_FLOOR * max(values[-1], 1.0)
-        for row in range(n_channels):
-            values[row] = math.log(max(values[row], floor))
-        for row in range(n_channels):
-            for column in range(row, n_channels):
-                entry = -state.pending[band, row, column]
-                for index in range(n_channels):
-                    entry += vectors[row, index] * values[index] * vectors[column, index]
-                state.aligned[position] = entry if row == column else math.sqrt(2) * entry
-                position += 1
-                state.pending[band, row, column] += rate * entry
-                state.pending[band, column, row] = state.pending[band, row, column]
+    return _recentre_and_learn(box.state, seconds)
+
+
+@subkernel
+def _recentre_and_learn(state: Recentring, seconds: float) -> float:
+    least = 1.0
+    for weight in state.weights:
+        least = min(least, weight)
+    rate, state.learned_s[0] = learning_rate(state.learned_s[0], seconds * least, state.pace)
+    for first_band in range(0, len(state.row), WIDTH):
+        _factorise(state, first_band)
+        _whiten(state, first_band)
+        for _ in range(_MAX_SWEEPS):
+            if _sweep(state) < _CONVERGED:
+                break
+        _write_logarithm(state, first_band, rate)
     return rate
+
+
+@subkernel
+def _factorise(state: Recentring, first_band: int) -> None:
+    """The Cholesky factor. A channel that the others explain in full is left a trace of its own."""
+    factor, size = state.factor, len(state.factor)
+    for column in range(size):
+        for row in range(column, size):
+            for lane in range(WIDTH):
+                band = min(first_band + lane, len(state.row) - 1)
+                factor[column, row, lane] = state.row[band, row, column]
+    for column in range(size):
+        variance = load(factor, (column, column, 0))
+        store(factor, (column, column, 0), variance * (1 + state.ridge))
+        for row in range(column, size):
+            entry = load(factor, (column, row, 0))
+            for earlier in range(column):
+                entry -= load(factor, (earlier, row, 0)) * load(factor, (earlier, column, 0))
+            store(factor, (column, row, 0), entry)
+        pivot = max(load(factor, (column, column, 0)), 0.0)
+        floored = max(pivot, max(EIGENVALUE_FLOOR * variance, _TINY))
+        store(factor, (column, column, 0), math.sqrt(floored))
+        scale = pivot / floored / math.sqrt(floored)
+        for row in range(column + 1, size):
+            store(factor, (column, row, 0), scale * load(factor, (column, row, 0)))
+
+
+@subkernel
+def _whiten(state: Recentring, first_band: int) -> None:
+    factor, size = state.factor, len(state.factor)
+    for column in range(size):
+        for row in range(column, size):
+            store(state.scratch, (row, 0), load(factor, (column, row, 0)))
+        for row in range(size):
+            entry = splat(0.0)
+            for inner in range(column, size):
+                entry += load(state.whitener, (row, inner, first_band)) * load(
+                    state.scratch, (inner, 0)
+                )
+            store(factor, (column, row, 0), entry)
+
+
+@subkernel
+def _dot(factor: Floats, first: int, second: int) -> Lanes:
+    total = splat(0.0)
+    for row in range(len(factor)):
+        total += load(factor, (first, row, 0)) * load(factor, (second, row, 0))
+    return total
+
+
+@subkernel
+def _sweep(state: Recentring) -> float:
+    """Make each pair of columns orthogonal in turn. Returns the largest squared cosine met."""
+    factor, norms, size = state.factor, state.scratch, len(state.factor)
+    for column in range(size):
+        store(norms, (column, 0), _dot(factor, column, column))
+    worst = splat(0.0)
+    for pair in range(len(state.pairs)):
+        first, second = state.pairs[pair, 0], state.pairs[pair, 1]
+        first_norm, second_norm = load(norms, (first, 0)), load(norms, (second, 0))
+        overlap, half_gap = _dot(factor, first, second), 0.5 * (second_norm - first_norm)
+        worst = max(worst, overlap * overlap / (first_norm * second_norm + _TINY**3))
+        radius = math.sqrt(half_gap * half_gap + overlap * overlap + _TINY**3)
+        tangent = overlap / (half_gap + math.copysign(radius, half_gap))
+        cosine = 1.0 / math.sqrt(1.0 + tangent * tangent)
+        sine = tangent * cosine
+        for row in range(size):
+            left, right = load(factor, (first, row, 0)), load(factor, (second, row, 0))
+            store(factor, (first, row, 0), cosine * left - sine * right)
+            store(factor, (second, row, 0), sine * left + cosine * right)
+        store(norms, (first, 0), max(first_norm - tangent * overlap, 0.0))
+        store(norms, (second, 0), max(second_norm + tangent * overlap, 0.0))
+    store(norms, (size, 0), worst)
+    largest = 0.0
+    for lane in range(WIDTH):
+        largest = max(largest, norms[size, lane])
+    return largest
+
+
+@subkernel
+def _write_logarithm(state: Recentring, first_band: int, rate: float) -> None:
+    """log(G Gᵀ) is the sum over the columns g of g gᵀ log(λ) / λ, where λ = gᵀ g."""
+    factor, scales, size = state.factor, state.scratch, len(state.factor)
+    n_lanes = min(WIDTH, len(state.row) - first_band)
+    for column in range(size):
+        store(scales, (column, 0), _dot(factor, column, column))
+        for lane in range(n_lanes):
+            value = scales[column, lane]
+            scales[column, lane] = math.log(max(value, EIGENVALUE_FLOOR)) / (value + _TINY**3)
+    pair = 0
+    for row in range(size):
+        for column in range(row, size):
+            entry = splat(0.0)
+            for index in range(size):
+                product = load(factor, (index, row, 0)) * load(factor, (index, column, 0))
+                entry += product * load(scales, (index, 0))
+            store(scales, (size, 0), entry)
+            for lane in range(n_lanes):
+                step = scales[size, lane] - state.pending[first_band + lane, pair]
+                state.aligned[first_band + lane, pair] = step * (1.0 if row == column else 2**0.5)
+                state.pending[first_band + lane, pair] += rate * step
+            pair += 1

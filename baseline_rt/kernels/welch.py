@@ -11,20 +11,20 @@ import numpy as np
 
 from baseline_rt.arrays import Floats, Ints
 from baseline_rt.kernels.jit import kernel, subkernel
+from baseline_rt.kernels.lanes import WIDTH, load, splat, store
 
 POWER_FLOOR_UV2 = 1e-12
-# The tables are padded to these multiples, which leaves the vectorised loops no remainder.
-ROW_GROUP, BIN_GROUP = 4, 16
+# Bins that are transformed together: enough sums to keep the multipliers busy.
+BIN_GROUP = 2 * WIDTH
 _DB_PER_NEPER = 10 / math.log(10)
 
 
 class Transform(NamedTuple):
     """Tapered spectra of recent segments. An axis of 2 holds real and imaginary parts."""
 
-    basis: Floats  # (2, n_folded, n_padded_bins), with phase 0 at the middle of a hop
+    basis: Floats  # (half a hop, 2, n_padded_bins), with phase 0 at the hop's middle
     turns: Floats  # (segment_hops, 2, n_padded_bins): the phase of each hop of a segment
     scale: float  # makes a squared magnitude a power in µV²
-    folded: Floats  # (2, n_folded): a hop's even and odd part, padded with zeros
     hops: Floats  # ring (segment_hops, n_channels, 2, n_padded_bins)
     untapered: Floats  # (2, n_padded_bins)
     segment: Floats  # (n_channels, 2 * n_bins): the newest, its parts alternating along a row
@@ -55,49 +55,53 @@ def decibels(power_uv2: float) -> float:
 
 @subkernel
 def transform_hop(transform: Transform, signal: Floats, hop_index: int) -> None:
-    """Take in `signal` `(n_channels, hop)`, and update `segment` to end with it."""
-    n_channels, hop = signal.shape
-    folded, spectrum = transform.folded, transform.untapered
-    newest = transform.hops[hop_index % len(transform.hops)]
-    for channel in range(n_channels):
-        # Cosines are even and sines odd about the middle, which halves the work.
-        for index in range((hop + 1) // 2):
-            early, late = signal[channel, index], signal[channel, hop - 1 - index]
-            folded[0, index], folded[1, index] = early + late, early - late
-        for part in range(2):
-            _project(folded[part], transform.basis[part], newest[channel, part])
-        _join_hops(transform, channel, hop_index)
-        for frequency in range(1, transform.segment.shape[1] // 2):
+    """Take in `signal` `(hop, n_channels or more)`, and update `segment` to end with it."""
+    spectrum, segment = transform.untapered, transform.segment
+    newest = hop_index % len(transform.hops)
+    for channel in range(len(segment)):
+        for first_bin in range(0, spectrum.shape[1], BIN_GROUP):
+            _project(transform, signal, (newest, channel, first_bin))
+        for first_bin in range(0, spectrum.shape[1], WIDTH):
+            _join_hops(transform, (newest, channel, first_bin))
+        spectrum[0, 0] = 0.0  # removes the segment's mean
+        for index in range(segment.shape[1] // 2 - 1):
             for part in range(2):
-                sides = spectrum[part, frequency - 1] + spectrum[part, frequency + 1]
-                tapered = transform.scale * (spectrum[part, frequency] - sides / 2)
-                transform.segment[channel, 2 * frequency + part] = tapered
+                sides = spectrum[part, index] + spectrum[part, index + 2]
+                tapered = transform.scale * (spectrum[part, index + 1] - sides / 2)
+                segment[channel, 2 * index + 2 + part] = tapered
 
 
 @subkernel
-def _project(values: Floats, basis: Floats, out: Floats) -> None:
-    """`values @ basis`, a few rows at a pass so that `out` is seldom stored."""
-    out[:] = 0.0
-    for group in range(len(values) // ROW_GROUP):
-        first = group * ROW_GROUP
-        v0, v1, v2, v3 = values[first], values[first + 1], values[first + 2], values[first + 3]
-        r0, r1, r2, r3 = basis[first], basis[first + 1], basis[first + 2], basis[first + 3]
-        for index in range(len(out)):
-            out[index] += v0 * r0[index] + v1 * r1[index] + v2 * r2[index] + v3 * r3[index]
+def _project(transform: Transform, signal: Floats, place: tuple[int, int, int]) -> None:
+    """One group of a hop's bins. Cosines are even and sines odd, which halves the work."""
+    slot, channel, low = place
+    basis, high, last = transform.basis, low + WIDTH, len(signal) - 1
+    low_real = low_imaginary = high_real = high_imaginary = splat(0.0)
+    for index in range(len(basis)):
+        early, late = signal[index, channel], signal[np.uint64(last - index), channel]
+        low_real += (early + late) * load(basis, (index, 0, low))
+        high_real += (early + late) * load(basis, (index, 0, high))
+        low_imaginary += (early - late) * load(basis, (index, 1, low))
+        high_imaginary += (early - late) * load(basis, (index, 1, high))
+    store(transform.hops, (slot, channel, 0, low), low_real)
+    store(transform.hops, (slot, channel, 0, high), high_real)
+    store(transform.hops, (slot, channel, 1, low), low_imaginary)
+    store(transform.hops, (slot, channel, 1, high), high_imaginary)
 
 
 @subkernel
-def _join_hops(transform: Transform, channel: int, hop_index: int) -> None:
-    real, imaginary = transform.untapered[0], transform.untapered[1]
-    real[:] = 0.0
-    imaginary[:] = 0.0
-    for place in range(len(transform.hops)):
-        hop = transform.hops[(hop_index + 1 + place) % len(transform.hops), channel]
-        turn = transform.turns[place]
-        for index in range(len(real)):
-            real[index] += hop[0, index] * turn[0, index] - hop[1, index] * turn[1, index]
-            imaginary[index] += hop[0, index] * turn[1, index] + hop[1, index] * turn[0, index]
-    real[0] = 0.0  # removes the segment's mean
+def _join_hops(transform: Transform, place: tuple[int, int, int]) -> None:
+    slot, channel, first = place
+    hops, turns = transform.hops, transform.turns
+    real = imaginary = splat(0.0)
+    for position in range(len(hops)):
+        slot = slot + 1 if slot + 1 < len(hops) else 0
+        cosine, sine = load(turns, (position, 0, first)), load(turns, (position, 1, first))
+        even, odd = load(hops, (slot, channel, 0, first)), load(hops, (slot, channel, 1, first))
+        real += even * cosine - odd * sine
+        imaginary += even * sine + odd * cosine
+    store(transform.untapered, (0, first), real)
+    store(transform.untapered, (1, first), imaginary)
 
 
 @subkernel
@@ -174,7 +178,7 @@ def band_covariances(features: Features, hop_index: int, out: Floats) -> None:
 def measure_epochs(
     transform: Transform, features: Features, hops: Floats, powers_db: Floats, covariances: Floats
 ) -> None:
-    """Treat each epoch of `hops` `(n_epochs, n_hops, n_channels, hop)` as one window."""
+    """Treat each epoch of `hops` `(n_epochs, n_hops, hop, n_channels)` as one window."""
     n_epochs, n_hops = hops.shape[:2]
     for epoch in range(n_epochs):
         for hop_index in range(n_hops):

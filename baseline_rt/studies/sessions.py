@@ -160,7 +160,7 @@ def filtered_signal(recording: Recording, columns: Sequence[int]) -> Floats:
     """`(n_channels, n_samples)` through the engine's default filter, with NaN at every loss."""
     from scipy.signal import sosfilt
 
-    from baseline_rt.engine.signal_path import design_filter
+    from baseline_rt.engine.filter_design import design_filter
 
     defaults = Settings()
     sections = design_filter(recording.rate_hz, defaults.passband_hz, defaults.notches_hz)

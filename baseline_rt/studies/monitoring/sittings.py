@@ -11,8 +11,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import signal
 
 from baseline_rt.arrays import Bools, Floats
+from baseline_rt.engine.filter_design import design_filter
 from baseline_rt.engine.recording import Recording
-from baseline_rt.engine.signal_path import design_filter
 from baseline_rt.engine.spectra import Framing, plan_framing
 from baseline_rt.errors import InvalidInputError, RecordingError
 from baseline_rt.recordings.reading import read_recording
