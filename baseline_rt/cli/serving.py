@@ -1,5 +1,6 @@
 """What `serve` and `demo` share: their options, and starting the service."""
 
+import gc
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
@@ -52,8 +53,12 @@ def run_service(
     import webbrowser
     from urllib.parse import quote
 
+    gc.disable()  # imports make many objects and no garbage
     from baseline_rt.service.demo_baseline import calibrate_ahead
     from baseline_rt.service.server import DEFAULT_STREAM, serve
+
+    gc.freeze()
+    gc.enable()
 
     def prepare(store: "Store") -> None:
         warm_up_aloud()

@@ -5,7 +5,7 @@ import asyncio
 import h11
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
-from baseline_rt.service.limits import HEAD_TIMEOUT_S
+from baseline_rt.service.limits import HEAD_TIMEOUT_S, SHUTDOWN_GRACE_S
 
 
 class HttpConnection(H11Protocol):
@@ -29,6 +29,10 @@ class HttpConnection(H11Protocol):
     def connection_lost(self, exc: Exception | None) -> None:
         self._head_timer.cancel()
         super().connection_lost(exc)
+
+    def shutdown(self) -> None:
+        super().shutdown()
+        self.loop.call_later(SHUTDOWN_GRACE_S, self.transport.abort)
 
     def send_400_response(self, msg: str) -> None:
         """A body can turn out malformed after its request has been answered."""

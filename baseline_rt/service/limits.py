@@ -6,6 +6,7 @@ from baseline_rt.errors import LimitError
 
 MAX_HEAD_BYTES = 64 * 1024
 HEAD_TIMEOUT_S = 10
+SHUTDOWN_GRACE_S = 0.5
 MAX_BODY_BYTES = 256 * 1024
 MAX_NESTING = 8
 BODY_TIMEOUT_S = 30.0

@@ -35,6 +35,7 @@ class _Server(uvicorn.Server):
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         """Uvicorn would raise the signal again, which ends the process before it has tidied up."""
         self.should_exit = True
+        logging.getLogger("uvicorn.error").disabled = True  # it reports each request cut short
 
 
 def serve(

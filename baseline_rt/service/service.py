@@ -1,6 +1,7 @@
 """Every stream, and what they share: the store, the sources' supervisor and the limits."""
 
 import asyncio
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -24,6 +25,8 @@ from baseline_rt.sources.link import Link
 from baseline_rt.sources.supervisor import Supervisor
 from baseline_rt.store.store import Store
 from baseline_rt.store.writes import ForgetRequest
+
+logger = logging.getLogger(__name__)
 
 
 class Replay(NamedTuple):
@@ -88,7 +91,9 @@ class Service:
     async def close(self) -> None:
         """Stop every stream, leaving the persistent ones to come back."""
         self.disk.hurry()
-        await asyncio.gather(*(stream.stop() for stream in self.streams.values()))
+        stops = (stream.stop() for stream in self.streams.values())
+        for error in filter(None, await asyncio.gather(*stops, return_exceptions=True)):
+            logger.error("A stream did not stop cleanly", exc_info=error)
         await self.supervisor.close()
         await self.disk.close()
 

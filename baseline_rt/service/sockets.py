@@ -21,7 +21,7 @@ from baseline_rt.errors import BaselineError, InvalidInputError, NotFoundError
 from baseline_rt.service.access import Access
 from baseline_rt.service.hub import Client, wanted_types
 from baseline_rt.service.intake import Intake
-from baseline_rt.service.limits import MAX_QUEUE_BYTES, MAX_SAMPLE_MESSAGE_BYTES
+from baseline_rt.service.limits import MAX_QUEUE_BYTES, MAX_SAMPLE_MESSAGE_BYTES, SHUTDOWN_GRACE_S
 from baseline_rt.service.refusals import refusal
 from baseline_rt.service.service import Service
 
@@ -94,7 +94,7 @@ class Connection(asyncio.Protocol):
         """Uvicorn is stopping."""
         self.close(CloseCode.SERVICE_RESTART, "The service is stopping.")
         self._transport.close()
-        self._abort_later(0.2)
+        self._abort_later(SHUTDOWN_GRACE_S)
 
     def _take_turn(self, work: Iterator[float]) -> None:
         """Work until it asks to wait or has had its share, reading no more in the meantime."""

@@ -82,7 +82,8 @@ class Stream:
             if self.wearing:
                 await self.wearing.end()
                 self.wearing = None  # frees the engine now, not at some later collection
-            await asyncio.gather(*(output.close() for output in self.outputs))
+            while self.outputs:
+                await self.outputs.pop().close()
             if self._sender:
                 self._sender.close(CloseCode.NORMAL_CLOSURE, "The stream has stopped.")
 

@@ -3,6 +3,7 @@ import socket
 import httpx
 import pytest
 from websockets.exceptions import InvalidStatus
+from websockets.sync.client import connect
 
 from baseline_rt.errors import LimitError, SettingsError
 from baseline_rt.service import limits
@@ -49,7 +50,12 @@ def test_other_pages_are_refused(service, origin):
 def test_a_name_that_is_not_this_machines_is_refused(service):
     assert service.http.get("/status", headers={"Host": "rebound.example"}).status_code == 403
     assert service.http.get("/status", headers={"Host": "localhost:1"}).status_code == 200
-    assert handshake_status(service, additional_headers={"Host": "rebound.example"}) == 403
+    with (
+        socket.create_connection(("127.0.0.1", service.port)) as local,
+        pytest.raises(InvalidStatus, match="403"),
+        connect("ws://rebound.example/v1/ws", sock=local),
+    ):
+        pass
 
 
 def test_the_dashboard_may_load_nothing_from_elsewhere(service):

@@ -78,7 +78,11 @@ def test_the_latest_status_is_never_dropped():
     topic.publish(Marker(t=2, label="go"))
     topic.publish(Samples(t=3, n_channels=1, values=["x" * MAX_QUEUE_BYTES]))
     client.resume()
-    assert [m.get("state", m["type"]) for m in socket.messages] == ["dropped", "streaming", "marker"]
+    assert [m.get("state", m["type"]) for m in socket.messages] == [
+        "dropped",
+        "streaming",
+        "marker",
+    ]
 
 
 def test_a_client_that_cannot_even_take_the_events_is_disconnected():

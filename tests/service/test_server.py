@@ -1,6 +1,7 @@
 """The process as an operator meets it: starting, stopping and starting again."""
 
 import signal
+import socket
 import subprocess
 import sys
 
@@ -34,7 +35,12 @@ def test_baselines_and_persistent_streams_survive_a_kill_and_a_stop(tmp_path, pe
         (stream,) = server.start().http.get("/streams").json()
         assert (stream["id"], stream["person"], stream["baseline_id"]) == ("kept", person, baseline)
         assert stream["settings"]["alignment"] == "whiten"
-        with server.connect("/streams/kept/ws") as client:
+        with (
+            server.connect("/streams/kept/ws") as client,
+            socket.create_connection(("127.0.0.1", server.port)) as half_sent,
+        ):
+            half_sent.sendall(b"POST /v1/streams HTTP/1.1\r\nHost: localhost\r\n")
+            half_sent.sendall(b"Content-Length: 9\r\n\r\n{")
             server.push("kept", muse(5))
             assert server.stop(signal.SIGINT) == 0
             with pytest.raises(ConnectionClosed, match="1012"):
