@@ -2,8 +2,6 @@
 
 import time
 
-from baseline_rt.errors import LimitError
-
 MAX_HEAD_BYTES = 64 * 1024
 HEAD_TIMEOUT_S = 10
 SHUTDOWN_GRACE_S = 0.5
@@ -19,23 +17,24 @@ MAX_WAIT_S = 10.0
 MAX_LSL_OUTPUTS = 16
 MAX_MARKER_SKEW_S = 3600.0
 CHANGES_PER_S, CHANGES_AT_ONCE = 200, 1000
+FITS_PER_S, FITS_AT_ONCE = 250, 25
+"""When more calibrations than this end together, the others run on for a moment."""
 
 
-class ChangeBudget:
-    """A token bucket for one stream's markers and changes, whose messages are never dropped."""
+class Budget:
+    """A token bucket."""
 
-    def __init__(self) -> None:
-        self._left = float(CHANGES_AT_ONCE)
+    def __init__(self, per_s: float, at_once: float) -> None:
+        self._per_s, self._at_once = per_s, at_once
+        self._left = at_once
         self._counted_at = time.monotonic()
 
-    def spend(self) -> None:
-        """Count one change; raises `LimitError` if they come too fast."""
+    def spend(self) -> bool:
+        """Take one token, if there is one."""
         now = time.monotonic()
-        self._left = min(self._left + (now - self._counted_at) * CHANGES_PER_S, CHANGES_AT_ONCE)
+        self._left = min(self._left + (now - self._counted_at) * self._per_s, self._at_once)
         self._counted_at = now
         if self._left < 1:
-            raise LimitError(
-                f"A stream takes {CHANGES_PER_S} markers and changes a second, or "
-                f"{CHANGES_AT_ONCE} in a burst. Send them more slowly."
-            )
+            return False
         self._left -= 1
+        return True

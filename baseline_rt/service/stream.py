@@ -11,12 +11,12 @@ from typing import Any
 from websockets.frames import CloseCode
 
 from baseline_rt.engine.engine import Engine
-from baseline_rt.errors import BaselineError, ConflictError
+from baseline_rt.errors import BaselineError, ConflictError, LimitError
 from baseline_rt.messages import CalibrationState, Message, Samples, SourceState, Status
 from baseline_rt.service import metrics
 from baseline_rt.service.hub import Client, Socket, Topic
 from baseline_rt.service.intake import Intake
-from baseline_rt.service.limits import ChangeBudget
+from baseline_rt.service.limits import CHANGES_AT_ONCE, CHANGES_PER_S, Budget
 from baseline_rt.service.lsl_output import LslOutput
 from baseline_rt.service.osc_output import OscOutput
 from baseline_rt.service.outputs import Output
@@ -42,10 +42,10 @@ class Stream:
         self.outputs: list[Output] = []
         self.wearing: Wearing | None = None
         self.failure: BaselineError | None = None
-        self.budget = ChangeBudget()
         self.lock = asyncio.Lock()
         """Held by a change that waits for the disk, and by `stop`."""
         self._disk = disk
+        self._changes = Budget(CHANGES_PER_S, CHANGES_AT_ONCE)
         self._settled = asyncio.Event()
         self._early: list[Callable[[], None]] = []
         self._tasks: set[asyncio.Task[None]] = set()
@@ -104,6 +104,14 @@ class Stream:
             cause = f"is {status.state}" if self.is_over else "has not found its source yet"
             raise ConflictError(f"This stream {cause}. {status.advice or ''}".strip())
         return self.wearing
+
+    def count_change(self) -> None:
+        """Raise `LimitError` if markers and changes, which are never dropped, come too fast."""
+        if not self._changes.spend():
+            raise LimitError(
+                f"A stream takes {CHANGES_PER_S} markers and changes a second, or "
+                f"{CHANGES_AT_ONCE} in a burst. Send them more slowly."
+            )
 
     def status(self) -> Status:
         """The source's state, as a new message."""

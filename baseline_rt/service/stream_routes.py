@@ -128,7 +128,7 @@ async def add_marker(request: MarkerRequest, stream: StreamDep) -> Reply:
 @router.post("/{stream_id}/faults", responses={200: described(StreamInfo)})
 async def switch_fault(fault: Fault, stream: StreamDep) -> Reply:
     """Switch one of the simulator's faults on or off."""
-    stream.budget.spend()
+    stream.count_change()
     stream.link.simulator.apply(fault)
     return Reply(describe(stream))
 
@@ -141,6 +141,6 @@ async def clear_faults(stream: StreamDep) -> Reply:
 
 
 async def _ready_for_change(stream: Stream) -> Wearing:
-    stream.budget.spend()
+    stream.count_change()
     await stream.settle(FIND_SOURCE_S)
     return stream.running()

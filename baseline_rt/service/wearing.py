@@ -15,6 +15,7 @@ from baseline_rt.errors import BaselineError
 from baseline_rt.messages import CalibrationState, Message
 from baseline_rt.recordings.recorder import SUFFIX, RecordingEngine
 from baseline_rt.service.history_screening import MAX_HISTORY, is_short, screen_history
+from baseline_rt.service.limits import FITS_AT_ONCE, FITS_PER_S, Budget
 from baseline_rt.service.relay import Relay
 from baseline_rt.service.schemas import CalibrationRequest, RecordingInfo
 from baseline_rt.service.store_thread import StoreThread
@@ -26,6 +27,8 @@ from baseline_rt.store.people import Person
 from baseline_rt.store.writes import SaveBaseline, SaveScreening, SaveSummary
 
 logger = logging.getLogger(__name__)
+
+_FITS = Budget(FITS_PER_S, FITS_AT_ONCE)
 
 
 class Wearing:
@@ -57,6 +60,8 @@ class Wearing:
         self.relay = Relay(self.engine, setup, layout.profile, yardstick, disk, publish)
         self.relay.on_calibrated = self._follow_calibration
         self._recorder = self.engine if isinstance(self.engine, RecordingEngine) else None
+        if self._recorder is None:  # a replay could not know how long a fit was put off
+            self.engine.may_learn = _FITS.spend
         self._pool_history: bool | None = None
         self._screening: asyncio.Task[None] | None = None
 

@@ -5,7 +5,7 @@ import pytest
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from baseline_rt.errors import LimitError, SettingsError
+from baseline_rt.errors import SettingsError
 from baseline_rt.service import limits
 from baseline_rt.service.options import ServiceOptions
 from tests.servers import Server, read_until
@@ -101,15 +101,12 @@ def test_an_endless_head_or_a_broken_body_is_refused(service, sent):
         assert connection.recv(12) == b"HTTP/1.1 400"
 
 
-def test_changes_are_limited_in_rate(monkeypatch):
+def test_a_budget_allows_a_burst_and_then_its_rate(monkeypatch):
     monkeypatch.setattr(limits.time, "monotonic", lambda: 0.0)
-    budget = limits.ChangeBudget()
-    for _ in range(limits.CHANGES_AT_ONCE):
-        budget.spend()
-    with pytest.raises(LimitError):
-        budget.spend()
-    monkeypatch.setattr(limits.time, "monotonic", lambda: 1.0)
-    budget.spend()
+    budget = limits.Budget(per_s=4, at_once=10)
+    for now, allowed in (0, 10), (1, 4), (100, 10):
+        monkeypatch.setattr(limits.time, "monotonic", lambda now=now: now)
+        assert sum(budget.spend() for _ in range(50)) == allowed
 
 
 def test_any_address_but_loopback_needs_a_token():
