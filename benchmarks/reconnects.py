@@ -84,6 +84,17 @@ def _suffer(server: Server, name: str, stream_id: str, outages: list[Outage]) ->
     return rows
 
 
+def _wait_for_signal(server: Server) -> None:
+    def silent() -> list[tuple[str, str]]:
+        streams = server.http.get("/streams").json()
+        return [(each["device"], each["advice"]) for each in streams if each["t"] < 3]
+
+    try:
+        wait_for(lambda: not silent())
+    except AssertionError:
+        raise SystemExit(f"These never streamed: {silent()}") from None
+
+
 def main() -> None:
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -96,7 +107,7 @@ def main() -> None:
             (name, server.open(**request), outages)
             for name, request, outages in _headsets(server, folder, cortex, stack)
         ]
-        wait_for(lambda: all(each["t"] > 3 for each in server.http.get("/streams").json()))
+        _wait_for_signal(server)
         print(f"{'Headset':20}{'Outage':18}{'Told, s':>10}{'Back, s':>10}  (the worst of each)")
         with ThreadPoolExecutor(len(cases)) as pool:
             for rows in pool.map(lambda case: _suffer(server, *case), cases):

@@ -18,9 +18,9 @@ from baseline_rt.sources.serial_ports import Dongle, access_problem, greet
 from baseline_rt.sources.source import FatalSourceError, Feed, Source
 from baseline_rt.sources.threads import call
 
-PATIENCE_S = 3.0
+# A radio link is slow to make anew, and a serial one quick.
+PATIENCE_S, RADIO_PATIENCE_S = 1.5, 4.0
 RADIO_BACKOFF_S = 2.0
-RELEASE_S, RADIO_RELEASE_S = 1.5, 4.0
 
 CANNOT_LOAD = (
     "BrainFlow cannot run this board ({}). Its wheel holds libraries for Windows, macOS and x86-64 "
@@ -64,13 +64,14 @@ class BrainFlowSource(Source):
             self.key = _unit_key(self._unit)
         elif self._connection != "none":
             self.key = f"the only {profile.title}"
-        if self._connection not in ("none", "serial"):
+        self._by_radio = self._connection not in ("none", "serial")
+        if self._by_radio:
             self.max_backoff_s = RADIO_BACKOFF_S
 
     @property
     def _is_identified(self) -> bool:
         """Whether another connection would reach the same unit. A Cyton's dongle is paired."""
-        return self._connection in ("none", "serial") or bool(self._unit)
+        return not self._by_radio or bool(self._unit)
 
     async def run(self, feed: Feed) -> None:
         if self._has_opened and not self._is_identified:
@@ -90,7 +91,7 @@ class BrainFlowSource(Source):
                 self._profile.commands,
                 self._columns,
                 self.layout.rate_hz,
-                RADIO_RELEASE_S if self._connection == "bluetooth" else RELEASE_S,
+                self._by_radio,
                 str(Path(folder, "scan.log")) if scanning else None,
             )
             continuity = Continuity(feed, self.layout.rate_hz, self._profile.counter)
@@ -103,10 +104,10 @@ class BrainFlowSource(Source):
                     f"The profile {self._profile.id}'s playback_file is missing."
                 )
             return {"file": str(file)}
-        if not self._unit or self._connection in ("none", "serial"):
+        if not (self._unit and self._by_radio):
             return {}
-        by_radio = self._connection != "named" and _RADIO_ADDRESS.fullmatch(self._unit)
-        return {"mac_address" if by_radio else "serial_number": self._unit}
+        is_address = self._connection != "named" and _RADIO_ADDRESS.fullmatch(self._unit)
+        return {"mac_address" if is_address else "serial_number": self._unit}
 
     def _reach_dongle(self) -> str:
         assert self._dongle
@@ -130,7 +131,8 @@ class BrainFlowSource(Source):
                     feed.claim(_unit_key(self._unit))
                     feed.claim(_unit_key(name))
             self._has_opened = True
-            self.patience_s = PATIENCE_S if self._is_identified else None
+            if self._is_identified:
+                self.patience_s = RADIO_PATIENCE_S if self._by_radio else PATIENCE_S
             feed.connected(self.layout)
         else:
             raise self._explain(report)

@@ -16,6 +16,7 @@ from typing import Any
 import msgspec
 
 POLL_S = 0.02
+SILENT_S = 1.0
 BUFFER_S = 60
 PLAYBACK_BOARD = -3
 
@@ -28,8 +29,13 @@ class Order(msgspec.Struct):
     commands: tuple[str, ...]
     columns: list[int]
     rate_hz: float
-    release_s: float
-    scan_log: str | None = None
+    by_radio: bool
+    scan_log: str | None
+
+    @property
+    def release_s(self) -> float:
+        """How long the board may take to be released."""
+        return 4.0 if self.by_radio else 1.5
 
 
 class Ready(msgspec.Struct, tag=True):
@@ -75,23 +81,32 @@ def _open_board(shim: ModuleType, order: Order) -> Any:
     return board
 
 
-def _stream(
-    board: Any, order: Order, send: Callable[[Report], None], stop: threading.Event
-) -> None:
+def _start(board: Any, order: Order) -> list[int]:
+    """Start streaming, and give the rows of the board's data that are to be sent."""
     layout = board.get_board_descr(order.board_id)
-    eeg_rows = layout["eeg_channels"]
-    if max(order.columns) >= len(eeg_rows):
-        return send(Refusal(0, f"board {order.board_id} has only {len(eeg_rows)} EEG channels"))
-    rows = [layout["timestamp_channel"], layout["package_num_channel"]]
-    rows += [eeg_rows[column] for column in order.columns]
+    eeg_rows = [layout["eeg_channels"][column] for column in order.columns]
     for command in order.commands:
         board.config_board(command)
     board.start_stream(round(BUFFER_S * order.rate_hz))
-    send(Ready())
-    while not stop.wait(POLL_S):
-        if board.get_board_data_count():
-            send(Rows(board.get_board_data()[rows].T.tobytes()))
-    return None
+    return [layout["timestamp_channel"], layout["package_num_channel"], *eeg_rows]
+
+
+def _stream(
+    board: Any, order: Order, send: Callable[[Report], None], stop: threading.Event
+) -> None:
+    silent_s = 0.0
+    try:
+        rows = _start(board, order)
+        send(Ready())
+        while not stop.wait(POLL_S):
+            silent_s += POLL_S
+            if board.get_board_data_count():
+                silent_s = 0.0
+                send(Rows(board.get_board_data()[rows].T.tobytes()))
+    finally:
+        # A silent Cyton has nothing to stop, and its driver would take a second over it.
+        if silent_s < SILENT_S or order.by_radio:
+            board.release_session()
 
 
 def main() -> None:
@@ -122,12 +137,11 @@ def main() -> None:
     try:
         board = _open_board(shim, order)
         opened.set()
-        try:
-            _stream(board, order, send, stop)
-        finally:
-            board.release_session()
+        _stream(board, order, send, stop)
     except shim.BrainFlowError as error:
         send(Refusal(error.exit_code, str(error)))
+    except LookupError:
+        send(Refusal(0, "it lacks the profile's channels"))
     os._exit(0)  # Drivers' destructors are known to hang and abort.
 
 

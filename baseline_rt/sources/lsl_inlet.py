@@ -5,20 +5,19 @@ from collections.abc import Generator
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
-import numpy as np
 from numpy.typing import NDArray
 
 from baseline_rt.arrays import Floats
 from baseline_rt.errors import SourceError
 from baseline_rt.sources.lsl_clock import SenderClock
-from baseline_rt.sources.lsl_outlets import SEARCH_S, Outlet, Seeker, load_pylsl
+from baseline_rt.sources.lsl_outlets import Outlet, Seeker, load_pylsl
 
 OPEN_S = 2.0
 PULL_S = 0.25
 MAX_ROWS = 1024
 ROWS_TO_TELL_THE_CLOCK = 8
 SYNC_EVERY_S = 1.0
-SILENT_CHECK_S = 3.0
+VANISHED_S = 6.0
 
 
 class Described(NamedTuple):
@@ -44,7 +43,7 @@ def receive(seeker: Seeker) -> Generator[str | Described | Pulled | None, None, 
         # With recovery on, a dead outlet is silent, and a second one can slip into its place.
         inlet = pylsl.StreamInlet(outlet.info, recover=False, as_numpy=True)
         described = _describe(outlet, inlet.info(OPEN_S).as_xml())
-        inlet.time_correction(OPEN_S)
+        inlet.time_correction(OPEN_S)  # The first is slow, so samples must not wait for it.
         yield described
         inlet.open_stream(OPEN_S)
         yield from _pull(inlet, outlet, seeker)
@@ -66,25 +65,24 @@ def _describe(outlet: Outlet, xml: str) -> Described:
 def _pull(inlet: Any, outlet: Outlet, seeker: Seeker) -> Generator[Pulled | None, None, None]:
     pylsl = load_pylsl()
     clock = None
-    correction_s = lsl_offset_s = 0.0
-    synced_at = heard_at = -np.inf
+    synced_at = heard_at = pylsl.local_clock()
+    correction_s = inlet.time_correction(OPEN_S)
     while True:
         first = clock is None and outlet.rate_hz
         rows, stamps = inlet.pull_chunk(
             PULL_S, MAX_ROWS, min_samples=ROWS_TO_TELL_THE_CLOCK if first else 1
         )
         now = pylsl.local_clock()
-        if now - synced_at > SYNC_EVERY_S:
-            synced_at, correction_s = now, inlet.time_correction(OPEN_S)
-            lsl_offset_s = correction_s + time.time() - pylsl.local_clock()
+        lsl_offset_s = time.time() - now + correction_s
         if len(stamps):
             heard_at, seeker.alive_until = now, now - correction_s
             clock = clock or SenderClock(stamps, outlet.rate_hz, lsl_offset_s)
             yield Pulled(rows, clock.unix(stamps, lsl_offset_s))
-            continue
-        # A host that drops off the network closes no connection, so ask whether it is still there.
-        if now - heard_at > SILENT_CHECK_S:
-            if not pylsl.resolve_byprop("uid", outlet.uid, timeout=2 * SEARCH_S):
+        else:
+            yield None
+        if now - synced_at > SYNC_EVERY_S:
+            synced_at = now
+            correction_s, probed_at, _ = inlet.time_correction_ex(OPEN_S)
+            # A host that drops off the network closes no connection, but its clock falls silent.
+            if now - max(heard_at, probed_at + correction_s) > VANISHED_S:
                 return
-            heard_at = now
-        yield None

@@ -1,6 +1,7 @@
 """Finding LSL outlets, and choosing one without ever guessing."""
 
 import re
+import threading
 import time
 from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -11,6 +12,7 @@ from baseline_rt.sources.source import FatalSourceError
 
 SEARCH_S = 1.0
 """A shorter search misses outlets."""
+FORGET_S = 2.0
 POLL_S = 0.1
 MAX_LISTED = 12
 
@@ -91,9 +93,44 @@ class Outlet:
         return [self.name, self.source_id, f"{self.name}@{self.host}", self.uid]
 
 
+class _Lookout:
+    """The one search that all who are looking share, for as long as any is.
+
+    Each search holds several of the 32 ports that LSL has on a computer. A classroom of them would
+    leave none for the outlets that they are looking for.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._resolver: Any = None
+        self._n_users = 0
+
+    def __enter__(self) -> Self:
+        with self._lock:
+            if not self._n_users:
+                self._resolver = load_pylsl().ContinuousResolver(forget_after=FORGET_S)
+            self._n_users += 1
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._n_users -= 1
+            if not self._n_users:
+                self._resolver = None
+
+    def outlets(self) -> list[Outlet]:
+        """Those that have answered within `FORGET_S`."""
+        return [Outlet.of(info) for info in self._resolver.results()]
+
+
+_lookout = _Lookout()
+
+
 def visible_outlets() -> list[Outlet]:
     """One bounded search."""
-    return [Outlet.of(info) for info in load_pylsl().resolve_streams(SEARCH_S)]
+    with _lookout:
+        time.sleep(SEARCH_S)
+        return _lookout.outlets()
 
 
 class Seeker:
@@ -108,19 +145,19 @@ class Seeker:
 
     def search(self) -> Generator[str | None, None, Outlet]:
         """Block until the outlet is there, yielding advice meanwhile."""
-        resolver = load_pylsl().ContinuousResolver(forget_after=2 * SEARCH_S)
         began_at = missed_at = time.monotonic()
-        while True:
-            time.sleep(POLL_S)
-            outlets = [Outlet.of(info) for info in resolver.results()]
-            now = time.monotonic()
-            if not self._candidates(outlets):
-                missed_at = now
-                yield self._advice(outlets) if now - began_at > SEARCH_S else None
-            elif now - missed_at >= SEARCH_S:  # A rival has had the time to answer.
-                return self.choose(outlets)
-            else:
-                yield None
+        with _lookout:
+            while True:
+                time.sleep(POLL_S)
+                outlets, now = _lookout.outlets(), time.monotonic()
+                n_candidates = len(self._candidates(outlets))
+                if not n_candidates:
+                    missed_at = now
+                # A rival needs time to answer, and one that has just died needs time to fade.
+                elif now - missed_at >= SEARCH_S + FORGET_S * (n_candidates > 1):
+                    return self.choose(outlets)
+                overdue = not n_candidates and now - began_at > SEARCH_S
+                yield self._advice(outlets) if overdue else None
 
     def choose(self, outlets: Sequence[Outlet]) -> Outlet:
         """Settle on the one candidate among these outlets."""
@@ -137,13 +174,14 @@ class Seeker:
     def _candidates(self, outlets: Sequence[Outlet]) -> list[Outlet]:
         if (found := self._found) is not None:
             # One that ran beside ours is another headset, though it bears the same names.
-            return [each for each in outlets if each.uid == found.uid] or [
+            successors = [
                 each
                 for each in outlets
                 if each.unit == found.unit
-                and each.uid not in self._twins
+                and each.uid not in (found.uid, *self._twins)
                 and not found.created_at < each.created_at < self.alive_until
             ]
+            return successors or [each for each in outlets if each.uid == found.uid]
         if self._address is not None:
             outlets = [each for each in outlets if each.answers_to(self._address)]
         return [each for each in outlets if self._suits(each)]
