@@ -96,7 +96,7 @@ def write_dataset(folder: Path, n_people: int, n_sessions: int, labels: list, sh
 
 def command(*arguments: str) -> Callable[[], object]:
     def run() -> None:
-        with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+        with redirect_stdout(io.TextIOWrapper(io.BytesIO())), redirect_stderr(io.StringIO()):
             app([*arguments, "--json"], standalone_mode=False)
 
     return run

@@ -120,7 +120,7 @@ def align_sessions(
 
 
 def train_decoder(rows: Floats, labels: Labels, recipe: Recipe) -> Any:
-    """A fitted scikit-learn pipeline."""
+    """A fitted scikit-learn pipeline, in which every class counts the same."""
     check_classes(labels)
     if rows.shape[1] > MAX_DECODER_INPUTS:
         raise LimitError(
@@ -128,9 +128,13 @@ def train_decoder(rows: Floats, labels: Labels, recipe: Recipe) -> Any:
             f"give {rows.shape[1]:,}. Choose fewer with --channels."
         )
     if recipe.classifier == "lda":
-        classifier = LinearDiscriminantAnalysis(solver="lsqr", shrinkage="auto")
+        n_classes = len(np.unique(labels))
+        priors = np.full(n_classes, 1 / n_classes)
+        classifier = LinearDiscriminantAnalysis(solver="lsqr", shrinkage="auto", priors=priors)
     else:
-        classifier = LogisticRegression(C=1 / recipe.regularisation, max_iter=1000)
+        classifier = LogisticRegression(
+            C=1 / recipe.regularisation, class_weight="balanced", max_iter=1000
+        )
     return make_pipeline(StandardScaler(), classifier).fit(rows, labels)
 
 

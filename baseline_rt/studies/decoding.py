@@ -93,13 +93,20 @@ def _study_person(trials: list[Trials], split: int, recipe: Recipe, n_dropped: i
         aligned = align_sessions(trials, calibration, alignment, recipe.settings)
         train, test = np.concatenate(aligned[:split]), np.concatenate(aligned[split:])
         decoder = train_decoder(train, train_labels, recipe)
-        accuracy[alignment] = float(decoder.score(test, test_labels))
+        accuracy[alignment] = _balanced_accuracy(decoder.predict(test), test_labels)
         standardise = decoder[0].transform
         shift[alignment] = float(np.mean([_shift(standardise(rows)) for rows in aligned[split:]]))
         if alignment in PICTURED:
             drift[alignment] = measure_drift(standardise(train), train_labels, standardise(test))
     return PersonResult(
         accuracy, shift, drift, train_labels, test_labels, trials[0].seconds, n_dropped
+    )
+
+
+def _balanced_accuracy(predicted: Labels, labels: Labels) -> float:
+    """Plain accuracy would reward a decoder that always names the commonest class."""
+    return float(
+        np.mean([np.mean(predicted[labels == name] == name) for name in np.unique(labels)])
     )
 
 

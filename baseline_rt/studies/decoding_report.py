@@ -102,8 +102,9 @@ def _overall(
         "Mean over people, with 95% intervals",
         ["Alignment", "Accuracy", "Against none", "Better in", "p", "Shift", "Cut"],
         rows,
-        "Shift is how far a test session's mean lies from the training mean, as the RMS over "
-        "features, in training standard deviations of that alignment's own output.",
+        "Accuracy is balanced over the classes. Shift is how far a test session's mean lies from "
+        "the training mean, as the RMS over features, in training standard deviations of that "
+        "alignment's own output.",
     )
 
 

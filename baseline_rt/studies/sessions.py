@@ -69,7 +69,7 @@ class Session:
     channels: list[str]
     rate_hz: float
     n_dropped: int
-    """Trials that were left out because samples were lost."""
+    """Trials that were left out because samples were lost, or the recording ended."""
 
     def stacked(self, least_s: float) -> Floats:
         """The trials `(n, n_channels, n_samples)`, cut to the shortest."""
@@ -87,7 +87,7 @@ SessionReader: TypeAlias = Callable[[Selection], Session]
 
 def describe_dropped(n_dropped: int) -> str:
     """A sentence for a report, if any trial was left out."""
-    return f"Trials left out for lost samples: {n_dropped}." if n_dropped else ""
+    return f"Incomplete trials left out: {n_dropped}." if n_dropped else ""
 
 
 def is_epochs_file(path: Path) -> bool:

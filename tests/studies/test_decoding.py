@@ -73,6 +73,17 @@ def test_the_angle_is_to_the_space_of_the_class_means(n_classes, angle_deg):
     assert np.hypot(drift.along, drift.across) == pytest.approx(2, rel=0.05)
 
 
+@pytest.mark.parametrize("classifier", ["logistic", "lda"])
+def test_a_rare_class_counts_as_much_as_a_common_one(tmp_path, classifier):
+    for day in (1, 2):
+        epochs, labels = imagery(day, n_trials=200)
+        is_used = (labels == "left") | (np.arange(200) < 40)
+        save_epochs(tmp_path / f"day{day}.npz", epochs[is_used], labels[is_used])
+    recipe = replace(RECIPE, classifier=classifier)
+    assert study(tmp_path, recipe)[0].accuracy["ema"] > 0.9
+    assert study(tmp_path, recipe, shuffle_seed=0)[0].accuracy["ema"] < 0.68
+
+
 def test_a_dead_channel_does_not_stop_the_study(tmp_path):
     [person] = study(save_imagery(tmp_path, (1, 0, 1), 1, earlier_gains=[(1, 0, 1)]))
     assert min(person.accuracy.values()) > 0.8

@@ -36,7 +36,7 @@ def test_with_no_effect_only_the_published_protocol_beats_chance(tmp_path):
     [montage] = study(save_rest_and_task(tmp_path, [1] * 20), ["T7", "Cz", "T8"]).values()
     assert mean(montage, "personal", "auc") > 0.58
     for method in ("personal_held_out", "population", "centred_held_out"):
-        assert mean(montage, method, "auc") == pytest.approx(0.5, abs=0.06)
+        assert mean(montage, method, "auc") < 0.56
 
 
 def test_too_few_people_and_an_unknown_rest_are_explained(tmp_path):

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias
 
 import typer
 
-from baseline_rt.cli.compiling import warm_up_aloud
 from baseline_rt.cli import evaluate_monitoring
+from baseline_rt.cli.compiling import warm_up_aloud
 from baseline_rt.cli.reporting import JsonOption, ReportOption, SeedOption, deliver
 from baseline_rt.cli.trial_options import ChannelsOption, names_in
 
