@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack, aclosing
 from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import quote
 
-from baseline_rt.client.subscription import follow, receive
+from baseline_rt.client.subscription import Subscription
 from baseline_rt.client.transport import Transport, UnreachableError
 from baseline_rt.errors import InvalidInputError, ServiceError
 from baseline_rt.messages import (
@@ -16,7 +16,6 @@ from baseline_rt.messages import (
     Frame,
     Marker,
     Message,
-    SourceState,
     Status,
 )
 from baseline_rt.service.schemas import ServiceStatus, StreamInfo
@@ -88,22 +87,20 @@ class AsyncClient:
 
         If the connection breaks, a status of `reconnecting` comes before each new attempt.
         """
-        async with aclosing(follow(self._transport, _socket_path(stream, types), stream)) as source:
-            async for message in source:
+        async with self._subscribe(stream, types) as messages:
+            async for message in messages:
                 yield message
-                if stream is not None and _is_last(message):
-                    return
 
     async def frames(self, stream: str | None = DEFAULT_STREAM) -> AsyncGenerator[Frame, None]:
         """The frames alone."""
-        async with aclosing(self.messages(stream, types=[Frame.type])) as messages:
+        async with self._subscribe(stream, [Frame.type]) as messages:
             async for message in messages:
                 if isinstance(message, Frame):
                     yield message
 
     async def alerts(self, stream: str | None = DEFAULT_STREAM) -> AsyncGenerator[Drift, None]:
         """The drift alerts alone, beginning with those that already stand."""
-        async with aclosing(self.messages(stream, types=[Drift.type])) as messages:
+        async with self._subscribe(stream, [Drift.type]) as messages:
             async for message in messages:
                 if isinstance(message, Drift):
                     yield message
@@ -119,9 +116,8 @@ class AsyncClient:
 
         Leaving the loop does not stop it: `cancel_calibration` does.
         """
-        path = _socket_path(stream, [Calibration.type])
         started = False
-        async with aclosing(receive(self._transport, path)) as messages:
+        async with self._subscribe(stream, [Calibration.type], reconnect=False) as messages:
             async for message in messages:
                 # The first status ends the greeting, so what follows is about this calibration.
                 if isinstance(message, Status) and not started:
@@ -133,8 +129,6 @@ class AsyncClient:
                     yield message
                     if _is_outcome(message):
                         return
-                if _is_last(message):
-                    break
         raise ServiceError("The stream ended before the calibration did.")
 
     async def calibrate(
@@ -180,6 +174,14 @@ class AsyncClient:
             self._senders.pop(stream, None)
             raise
 
+    def _subscribe(
+        self, stream: str | None, types: Iterable[str] | None, reconnect: bool = True
+    ) -> aclosing[Subscription]:
+        path = "/ws" if stream is None else f"{_path(stream)}/ws"
+        if types is not None:
+            path += f"?types={quote(types if isinstance(types, str) else ','.join(types))}"
+        return aclosing(Subscription(self._transport, path, stream, reconnect))
+
     async def _finish_sending(self, stream: str) -> None:
         if sender := self._senders.pop(stream, None):
             await sender.finish()
@@ -191,21 +193,9 @@ def _path(stream: str) -> str:
     return f"/streams/{quote(stream, safe='')}"
 
 
-def _socket_path(stream: str | None, types: Iterable[str] | None) -> str:
-    path = "/ws" if stream is None else f"{_path(stream)}/ws"
-    if types is None:
-        return path
-    return f"{path}?types={quote(types if isinstance(types, str) else ','.join(types))}"
-
-
 def _is_outcome(message: Message) -> bool:
     return isinstance(message, Calibration) and message.state in (
         CalibrationState.DONE,
         CalibrationState.FAILED,
         CalibrationState.CANCELLED,
     )
-
-
-def _is_last(message: Message) -> bool:
-    """Not `stopped`, which a restart also sends: there, the way that the socket closes decides."""
-    return isinstance(message, Status) and message.state in (SourceState.ENDED, SourceState.FAILED)

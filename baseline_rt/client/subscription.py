@@ -2,12 +2,12 @@
 
 import asyncio
 import random
-from collections import defaultdict
-from collections.abc import AsyncGenerator
-from contextlib import aclosing
-from typing import get_args
+from collections import defaultdict, deque
+from contextlib import suppress
+from typing import Self, get_args
 
 import msgspec
+from websockets.asyncio.client import ClientConnection
 from websockets.exceptions import ConnectionClosed
 from websockets.frames import CloseCode
 
@@ -74,45 +74,75 @@ def _substance(alert: Drift) -> object:
     return alert.cause, alert.channels, alert.compensated
 
 
-async def receive(transport: Transport, path: str) -> AsyncGenerator[Message, None]:
-    """One connection's messages. Raises `UnreachableError` unless the service ends it in order."""
-    async with await transport.open_socket(path) as socket:
+class Subscription:
+    """Iterates over a socket's messages until the stream is over, or all streams' for ever.
+
+    It is not a generator because asyncio, as it shuts down, cannot close nested ones in order.
+    """
+
+    def __init__(
+        self, transport: Transport, path: str, stream: str | None, reconnect: bool
+    ) -> None:
+        self._transport, self._path, self._stream = transport, path, stream
+        self._reconnect = reconnect
+        self._socket: ClientConnection | None = None
+        self._ledgers: dict[str | None, AlertLedger] = defaultdict(AlertLedger)
+        self._ready: deque[Message] = deque()
+        self._latest: Message | None = None
+        self._retry_s = 0.0
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> Message:
+        while not self._ready:
+            if self._has_ended():
+                raise StopAsyncIteration
+            try:
+                message = decode(await self._receive())
+            except UnreachableError:
+                # Never having got through is more likely a wrong address than a break.
+                if self._latest is None or not self._reconnect:
+                    raise
+                await self.aclose()
+                return self._note_break(self._latest.t)
+            if message is not None:
+                self._latest, self._retry_s = message, 0.0
+                self._ready += self._ledgers[message.stream].reconcile(message)
+        return self._ready.popleft()
+
+    async def aclose(self) -> None:
+        """Close the socket."""
+        socket, self._socket = self._socket, None
+        if socket is not None:
+            await socket.close()
+
+    def _has_ended(self) -> bool:
+        """Not at `stopped`, which a restart also sends: there, how the socket closes decides."""
+        return (
+            self._stream is not None
+            and isinstance(self._latest, Status)
+            and self._latest.state in (SourceState.ENDED, SourceState.FAILED)
+        )
+
+    async def _receive(self) -> bytes:
+        if self._socket is None:
+            await asyncio.sleep(self._retry_s * random.uniform(0.5, 1))
+            self._socket = await self._transport.open_socket(self._path)
         try:
             while True:
-                try:
+                with suppress(TimeoutError):
                     async with asyncio.timeout(SILENCE_S):
-                        data = await socket.recv(decode=False)
-                except TimeoutError:
-                    await asyncio.wait_for(await socket.ping(), SILENCE_S)
-                else:
-                    if (message := decode(data)) is not None:
-                        yield message
+                        return await self._socket.recv(decode=False)
+                await asyncio.wait_for(await self._socket.ping(), SILENCE_S)
         except (ConnectionClosed, TimeoutError):
-            if socket.close_code != CloseCode.NORMAL_CLOSURE:
-                raise UnreachableError("The connection to the service was lost.") from None
+            if self._socket.close_code == CloseCode.NORMAL_CLOSURE:
+                raise StopAsyncIteration from None
+            raise UnreachableError("The connection to the service was lost.") from None
 
-
-async def follow(
-    transport: Transport, path: str, stream: str | None
-) -> AsyncGenerator[Message, None]:
-    """Like `receive`, but a connection that has once worked is made again for as long as needed."""
-    ledgers: dict[str | None, AlertLedger] = defaultdict(AlertLedger)
-    latest: Message | None = None
-    retry_s = FIRST_RETRY_S
-    while True:
-        try:
-            async with aclosing(receive(transport, path)) as messages:
-                async for latest in messages:
-                    retry_s = FIRST_RETRY_S
-                    for message in ledgers[latest.stream].reconcile(latest):
-                        yield message
-            return
-        except UnreachableError:
-            if latest is None:
-                raise
-        for ledger in ledgers.values():
+    def _note_break(self, t: float) -> Status:
+        for ledger in self._ledgers.values():
             ledger.lose_connection()
+        self._retry_s = min(2 * self._retry_s or FIRST_RETRY_S, LONGEST_RETRY_S)
         advice = "The service cannot be reached. Trying again."
-        yield Status(t=latest.t, stream=stream, state=SourceState.RECONNECTING, advice=advice)
-        await asyncio.sleep(retry_s * random.uniform(0.5, 1))
-        retry_s = min(2 * retry_s, LONGEST_RETRY_S)
+        return Status(t=t, stream=self._stream, state=SourceState.RECONNECTING, advice=advice)

@@ -294,7 +294,7 @@ export interface Profile {
   hint: string;
 }
 
-export interface FoundDevice {
+export interface Found {
   /** Null for a serial port that no profile knows. */
   device: string | null;
   address: string;
@@ -303,7 +303,7 @@ export interface FoundDevice {
 
 export interface Discovery {
   profiles: Profile[];
-  found: FoundDevice[];
+  found: Found[];
   notes: string[];
 }
 

@@ -2,7 +2,7 @@
 
 import { electrodes, spoken } from "./format.js";
 
-/** @import { Config, Drift, Frame, Reason } from "../client.js" */
+/** @import { Drift, Frame, Reason } from "../client.js" */
 /** @import { Tone } from "./controls.js" */
 
 /** @type {Record<string, [name: string, remedy?: string]>} The gravest come first. */
@@ -76,11 +76,3 @@ export const scoreTone = (score) => (score >= 0.75 ? "good" : score >= 0.5 ? "fa
 
 /** @param {string} kind */
 export const baselineKind = (kind) => (kind === "explicit" ? "Calibrated" : spoken(kind));
-
-/** @param {Config} config */
-export function baselineInForce({ baseline_kind: kind, condition }) {
-  if (!kind) return "None yet. One is learned by itself from the first usable minute.";
-  const origin =
-    kind === "explicit" ? "From a calibration" : "Learned by itself, with no calibration";
-  return `${origin}, ${spoken(condition).toLowerCase()}.`;
-}

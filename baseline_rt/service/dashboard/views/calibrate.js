@@ -6,8 +6,10 @@ import {
   card,
   columns,
   currentCard,
+  field,
   heading,
   notice,
+  option,
   row,
   stack,
 } from "../parts/controls.js";
@@ -15,13 +17,20 @@ import { fill, html } from "../parts/dom.js";
 import { count, duration, spoken } from "../parts/format.js";
 import { headMap } from "../parts/head-map.js";
 import { ring } from "../parts/ring.js";
-import { baselineInForce } from "../parts/words.js";
 
-/** @import { Calibration, ProtocolInfo, Screening } from "../client.js" */
+/** @import { Calibration, Config, ProtocolInfo, Screening } from "../client.js" */
 /** @import { Part, StreamContext } from "../app/main.js" */
 
+/** @type {Record<string, string>} */
+const ORIGINS = {
+  none: "None yet. One is learned by itself from the first usable minute.",
+  passive: "Learned by itself, with no calibration.",
+  explicit: "From a calibration.",
+};
+
 /** @type {(context: StreamContext) => Part} */
-export function calibrateView({ app, session, config }) {
+export function calibrateView(context) {
+  const { app, session, config } = context;
   const choices = html("fieldset", { class: "stack choices", "aria-label": "Protocol" });
   const form = html("form", { class: "stack" });
   function start() {
@@ -52,11 +61,8 @@ export function calibrateView({ app, session, config }) {
   );
 
   const head = headMap(config.channels);
-  const inForce = html("p", { class: "muted" });
-  const aside = stack(
-    currentCard(heading("Electrodes"), head.root),
-    card(html("div", {}, heading("Baseline in force"), inForce)),
-  );
+  const inForce = baselineCard(context);
+  const aside = stack(currentCard(heading("Electrodes"), head.root), inForce.root);
 
   return {
     root: columns("calibrate", idle, running, aside),
@@ -67,7 +73,7 @@ export function calibrateView({ app, session, config }) {
       [idle.hidden, running.hidden] = [isRunning, !isRunning];
       if (hadFocus) (isRunning ? cancel : begin).focus({ preventScroll: true });
       head.draw(session.contact);
-      fill(inForce, baselineInForce(session.config ?? config));
+      inForce.draw();
       fill(outcome, calibration && !isRunning && describe(calibration, session.screening));
       if (!isRunning) return;
       progress.draw(calibration.progress, "accent");
@@ -76,6 +82,32 @@ export function calibrateView({ app, session, config }) {
       fill(step, steps + spoken(calibration.condition));
       fill(prompt, calibration.prompt);
       fill(hindrance, calibration.reason && notice("fair", "warning", calibration.reason));
+    },
+  };
+}
+
+/** @type {(context: StreamContext) => Part} */
+function baselineCard({ app, session, config }) {
+  const origin = html("span");
+  const conditions = new Set(["eyes_open", "eyes_closed", config.condition]);
+  const condition = html(
+    "select",
+    {},
+    ...[...conditions].map((name) => option(name, spoken(name))),
+  );
+  /** @type {Config | null} */
+  let shown = null;
+  condition.onchange = async () => {
+    await app.attempt(() => app.client.changeStream(session.id, { condition: condition.value }));
+    shown = null; // if it was refused, go back
+  };
+  return {
+    root: card(heading("Baseline in force", origin), field("Condition", condition)),
+    draw() {
+      if (!session.config || session.config === shown) return;
+      shown = session.config;
+      condition.value = shown.condition;
+      fill(origin, ORIGINS[shown.baseline_kind ?? "none"]);
     },
   };
 }

@@ -17,7 +17,7 @@ import { count, spoken } from "../parts/format.js";
 import { headMap } from "../parts/head-map.js";
 import { sourceTone } from "../parts/words.js";
 
-/** @import { FoundDevice, Profile, StreamInfo, StreamRequest } from "../client.js" */
+/** @import { Found, Profile, StreamInfo, StreamRequest } from "../client.js" */
 /** @import { App } from "../app/app.js" */
 /** @import { Context, Part } from "../app/main.js" */
 
@@ -50,6 +50,7 @@ function newStreamCard(app) {
     placeholder: "Only if several are in reach",
   });
   const addressField = field("Address", address);
+  const persistent = html("input", { type: "checkbox" });
   const found = html("div", { class: "stack", role: "status" });
   const preview = html("figure", { class: "preview", "data-tone": "accent" });
   /** @type {() => StreamRequest} */
@@ -60,13 +61,14 @@ function newStreamCard(app) {
       ...chosen(),
       address: (!addressField.hidden && address.value.trim()) || null,
       person: person.value.trim() || null,
+      persistent: persistent.checked,
     });
     await app.refresh();
     app.watch(stream.id);
     location.hash = "fit";
   }
 
-  /** @param {FoundDevice} unit */
+  /** @param {Found} unit */
   function foundRow(unit) {
     const use = button("Use", () => {
       [device.value, address.value] = [unit.device ?? device.value, unit.address];
@@ -115,6 +117,7 @@ function newStreamCard(app) {
       html("small", {}, "Their baseline is kept under this name for next time."),
       people,
     ),
+    html("label", { class: "row check" }, persistent, "Open it again after a restart"),
     row(
       button("Connect", () => app.attempt(connect), { type: "submit", class: "button primary" }),
       button("Search for headsets", () => app.attempt(search)),

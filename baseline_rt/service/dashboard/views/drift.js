@@ -74,20 +74,25 @@ function cloudsCard({ app, session, config: first }) {
   let fetched = { revision: -1 };
   let mostChanged = 0;
 
-  const change = () =>
-    app.attempt(() =>
-      app.client.changeStream(session.id, {
-        alignment: /** @type {Alignment} */ (alignment.value),
-        frozen: frozen.checked,
-      }),
-    );
-  alignment.onchange = frozen.onchange = change;
+  alignment.onchange = frozen.onchange = async () => {
+    const changes = {
+      alignment: /** @type {Alignment} */ (alignment.value),
+      frozen: frozen.checked,
+    };
+    await app.attempt(() => app.client.changeStream(session.id, changes));
+    if (app.failure && session.config) showSettings(session.config);
+  };
 
   /** @param {Config} config */
-  function adopt({ revision, settings }) {
-    const request = (fetched = { revision });
+  function showSettings({ settings }) {
     [alignment.value, frozen.checked] = [settings.alignment, settings.frozen];
     frozen.disabled = !["ema", "riemann"].includes(settings.alignment);
+  }
+
+  /** @param {Config} config */
+  function adopt(config) {
+    const request = (fetched = { revision: config.revision });
+    showSettings(config);
     void app.load(async () =>
       Object.assign(request, { cloud: await app.client.baselineCloud(session.id) }),
     );
