@@ -111,7 +111,7 @@ async def import_baseline(
 @router.get("/{name}/baselines/{baseline_id}", responses={200: described(dict[str, Any])})
 async def get_baseline(person: PersonDep, baseline_id: str, service: ServiceDep) -> Response:
     """A baseline as the file that `Baseline.load` and `analyze --baseline` read."""
-    data = await service.in_store(lambda: service.store.baseline(baseline_id, person).to_bytes())
+    data = await service.in_store(service.store.baseline_file, baseline_id, person)
     return Response(data, headers=_saved_as(f"{baseline_id}.json"), media_type="application/json")
 
 

@@ -83,7 +83,7 @@ def export_person(store: Store, person: Person) -> Iterator[bytes]:
         yield _BASELINES, [encoder.encode_lines(entries)]
         yield _STREAMS, [encoder.encode_lines(streams)]
         for baseline_id in dict.fromkeys(entry.id for entry in entries):
-            yield f"baselines/{baseline_id}.json", [store.baseline(baseline_id, person).to_bytes()]
+            yield f"baselines/{baseline_id}.json", [store.baseline_file(baseline_id, person)]
         for path in recordings:
             with path.open("rb") as file:
                 yield f"recordings/{path.name}", _chunks(file)
@@ -116,7 +116,8 @@ def _zipped(members: Iterable[tuple[str, Iterable[bytes]]]) -> Iterator[bytes]:
             with archive.open(name, "w", force_zip64=True) as member:
                 for chunk in chunks:
                     member.write(chunk)
-                    yield pipe.take()
+                    if pipe.getbuffer().nbytes >= _CHUNK_BYTES:
+                        yield pipe.take()
     yield pipe.take()
 
 

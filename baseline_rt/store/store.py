@@ -70,8 +70,12 @@ class Store:
 
     def baseline(self, baseline_id: str, person: Person | None = None) -> Baseline:
         """The baseline with this id, whoever it belongs to unless `person` is given."""
+        return Baseline.from_bytes(self.baseline_file(baseline_id, person))
+
+    def baseline_file(self, baseline_id: str, person: Person | None = None) -> bytes:
+        """The same baseline as `Baseline.save` would write it."""
         query = _owned_by(person).where(baselines.c.id == baseline_id)
-        if found := self._load(query.order_by(baselines.c.row).limit(1)):
+        if found := self._files(query.order_by(baselines.c.row).limit(1)):
             return found[0]
         raise NotFoundError(f"No stored baseline has the id {baseline_id!r:.80}.")
 
@@ -81,14 +85,15 @@ class Store:
         """The explicit baseline that was stored last, or else the passive one."""
         query = _suitable(person, device, key, condition)
         query = query.order_by(baselines.c.kind != "explicit", baselines.c.rank.desc())
-        return next(iter(self._load(query.limit(1))), None)
+        return next(map(Baseline.from_bytes, self._files(query.limit(1))), None)
 
     def recent_baselines(
         self, person: Person, device: str, key: str, condition: str, limit: int
     ) -> list[Baseline]:
         """Baselines of both kinds to screen, the latest first. Pooled ones are left out."""
         query = _suitable(person, device, key, condition).where(~baselines.c.pooled)
-        return self._load(query.order_by(baselines.c.rank.desc()).limit(limit))
+        files = self._files(query.order_by(baselines.c.rank.desc()).limit(limit))
+        return [Baseline.from_bytes(file) for file in files]
 
     def requests(self) -> dict[str, dict[str, Any]]:
         """The request behind each persistent stream, by the stream's id."""
@@ -157,14 +162,14 @@ class Store:
         with self.database.transaction() as connection:
             connection.execute(delete(erasures).where(erasures.c.folder.in_(folders)))
 
-    def _load(self, query: Select[int, str]) -> list[Baseline]:
+    def _files(self, query: Select[int, str]) -> list[bytes]:
         with self.database.transaction() as connection:
             # In two steps, or sorting would read the windows of every candidate.
             found = [
                 (baseline_id, *connection.execute(_CONTENT, {"row": row}).one())
                 for row, baseline_id in connection.execute(query).all()
             ]
-        return [_parse(*each) for each in found]
+        return [_checked(*each) for each in found]
 
 
 def find(connection: Connection, person: Person) -> int:
@@ -191,9 +196,9 @@ def _suitable(person: Person, device: str, key: str, condition: str) -> Select[i
     )
 
 
-def _parse(baseline_id: str, crc32: int, data: bytes) -> Baseline:
+def _checked(baseline_id: str, crc32: int, data: bytes) -> bytes:
     if zlib.crc32(data) != crc32:
         raise StoreError(
             f"The stored baseline {baseline_id} is damaged. Delete it, then calibrate or import it."
         )
-    return Baseline.from_bytes(data)
+    return data

@@ -142,7 +142,7 @@ def test_a_name_that_cannot_travel_is_refused(store, name):
 def test_erase_leaves_no_byte_of_the_person_and_all_of_the_others(store, folder):
     name = "Åsa Erasable"
     ana, ben = fill(store, name), fill(store, "Ben", seed=2)
-    # Rows that grow and move between pages leave the copies that a plain delete misses.
+    # So that the two people's rows share pages, and move between them.
     rng = random.Random(0)
     store.write(
         SaveSummary(person, summary(f"{person.name}-{rng.randrange(300)}", seconds=rng.random()))
