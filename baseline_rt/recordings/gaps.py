@@ -93,15 +93,14 @@ def _settled_lag(lag: Floats, bar: float, rate_hz: float) -> float | None:
 
 def _lost_by_counter(counter: Floats, cycle: int | None) -> tuple[dict[int, int], int] | None:
     """Losses by row, and the rows in a cycle; None if the column does not count steadily."""
-    if not (np.abs(counter) < 2**53).all():
-        return None
-    values = counter.astype(np.int64)
+    rows = np.flatnonzero(np.abs(counter) < 2**53)
+    values = counter[rows].astype(np.int64)
     changes = np.flatnonzero(np.diff(values)) + 1
     if len(changes) < 3:
         return None
     cycle = cycle or max(1, int(values.max()) + 1)
     steps = (values[changes] - values[changes - 1]) % cycle
-    held = np.diff(changes, prepend=0)
+    held = np.diff(rows[changes], prepend=0)
     step, rows_per_value = _middle(steps), _middle(held)
     if not step or np.mean(steps == step) < 0.5:
         return None
@@ -109,7 +108,7 @@ def _lost_by_counter(counter: Floats, cycle: int | None) -> tuple[dict[int, int]
     lost = steps // step * rows_per_value - np.maximum(held, rows_per_value)
     where = np.flatnonzero(lost > 0)
     check_events(len(where), "gaps")
-    losses = dict(zip(changes[where].tolist(), lost[where].tolist(), strict=True))
+    losses = dict(zip(rows[changes[where]].tolist(), lost[where].tolist(), strict=True))
     return losses, cycle // step * rows_per_value
 
 

@@ -31,6 +31,11 @@ def find(names: Sequence[str], *wanted: str) -> int | None:
     return next((keys.index(key(name)) for name in wanted if key(name) in keys), None)
 
 
+def is_electrode(label: str) -> bool:
+    """Whether it names a site of the 10-20 system or its extensions."""
+    return _ELECTRODE.fullmatch(label) is not None
+
+
 def channel_name(label: str) -> str:
     """An electrode in its usual spelling (`EEG FP1-REF` gives `Fp1`); any other label as it is."""
     if match := _ELECTRODE.fullmatch(label):
@@ -44,7 +49,7 @@ def eeg_columns(names: Sequence[str]) -> list[int]:
     return [
         column
         for column in possible
-        if _ELECTRODE.fullmatch(names[column]) or _NUMBERED.fullmatch(names[column])
+        if is_electrode(names[column]) or _NUMBERED.fullmatch(names[column])
     ] or possible
 
 

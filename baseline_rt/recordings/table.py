@@ -12,7 +12,7 @@ from baseline_rt.errors import LimitError, RecordingError
 from baseline_rt.recordings.layout import Columns, Layout
 from baseline_rt.recordings.limits import MAX_LINE_CHARS, check_events, check_values
 from baseline_rt.recordings.table_head import (
-    COMMENT_MARKS,
+    COMMENT,
     is_number,
     read_head,
     with_plain_separator,
@@ -169,9 +169,10 @@ def _sample_rows(
     """Which rows are samples. Text where a sample's number should be is an error."""
     eeg = list(dict.fromkeys(str(channel.column) for channel in layout.channels))
     needed = list(dict.fromkeys(eeg if layout.time is None else [*eeg, str(layout.time)]))
-    evidence = eeg if layout.mixed_rows else needed
-    kept = values.select(pl.any_horizontal(pl.col(evidence).is_not_null())).to_series()
-    kept &= ~cells["0"].str.contains(f"^[{''.join(COMMENT_MARKS)}]").fill_null(False)
+    kept = values.select(pl.any_horizontal(pl.col(needed).is_not_null())).to_series()
+    kept &= ~cells["0"].str.contains(COMMENT.pattern).fill_null(False)
+    if layout.mixed_rows:
+        kept &= cells.select(pl.any_horizontal(pl.col(eeg) != "").fill_null(False)).to_series()
     if is_last and kept.any():
         last = kept.arg_true()[-1]
         if None in values.select(eeg).row(last):

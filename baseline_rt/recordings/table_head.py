@@ -9,9 +9,9 @@ from statistics import median_low
 
 from baseline_rt.errors import RecordingError
 from baseline_rt.recordings.limits import check_columns
-from baseline_rt.recordings.names import microvolts_in, split_unit
+from baseline_rt.recordings.names import is_electrode, microvolts_in, split_unit
 
-COMMENT_MARKS = ("%", "#")
+COMMENT = re.compile(r"^(?:%|#(?:[^A-Z]|[A-Z][a-z]|$))")  # but not a spreadsheet's #DIV/0!
 _SEPARATORS = ("\t", ";", "|", ", ", ",", " ")  # ", " is OpenBCI's, even with decimal commas
 _MAX_LINES_ABOVE_DATA = 200
 _NUMBER = re.compile(r"[-+]?(?:\d{1,40}(?:[.,]\d*)?|[.,]\d+)(?:e[-+]?\d+)?|nan", re.IGNORECASE)
@@ -49,7 +49,7 @@ class Head:
 
 def read_head(lines: Sequence[str]) -> Head:
     """`lines` are the first of the file."""
-    filled = [line for line in lines if line.strip() and not line.startswith(COMMENT_MARKS)]
+    filled = [line for line in lines if line.strip() and not COMMENT.match(line)]
     separator = _choose_separator(filled[:_MAX_LINES_ABOVE_DATA][-20:])
     rows = [_split(line, separator) for line in lines[: 2 * _MAX_LINES_ABOVE_DATA]]
     first = _first_data_row(rows)
@@ -130,7 +130,7 @@ def _first_data_row(rows: Sequence[list[str]]) -> int:
     for i, (row, count) in enumerate(zip(rows, counts, strict=True)):
         # pandas numbers the columns of a table that has no names.
         numbering = count > 3 and [cell for cell in row if cell] == [*map(str, range(count))]
-        if 2 * count > usual and not row[0].startswith(COMMENT_MARKS) and not numbering:
+        if 2 * count > usual and not COMMENT.match(row[0]) and not numbering:
             return i
     raise RecordingError(
         "The file holds no samples: expected EDF, BDF, XDF, a zip, or UTF-8 text with "
@@ -139,16 +139,16 @@ def _first_data_row(rows: Sequence[list[str]]) -> int:
 
 
 def _name_row(rows: Sequence[list[str]], width: int) -> int | None:
-    """The row that names the most columns, and is neither units nor `key:value` notes."""
+    """The row that names electrodes or else the most columns, and is not units or notes."""
 
     def n_names(i: int) -> int:
         names = [cell for cell in rows[i] if cell and not is_number(cell)]
         is_note = 2 * sum(":" in name or "=" in name for name in names) > len(names)
-        is_comment = bool(names) and rows[i][0].startswith(COMMENT_MARKS) and len(names) != width
+        is_comment = bool(names) and COMMENT.match(rows[i][0]) and len(names) != width
         return 0 if is_note or is_comment or _is_unit_row(rows[i]) else len(names)
 
-    best = max(reversed(range(len(rows))), key=n_names, default=None)
-    return best if best is not None and n_names(best) >= max(min(2, width), width / 3) else None
+    wide = [i for i in range(len(rows)) if n_names(i) >= max(min(2, width), width / 3)]
+    return max(wide, key=lambda i: (any(map(is_electrode, rows[i])), n_names(i), i), default=None)
 
 
 def _is_unit_row(row: Sequence[str]) -> bool:

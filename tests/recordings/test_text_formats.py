@@ -33,6 +33,7 @@ def with_decimal_commas(text):
         lambda text: "\ufeffsep=;\nMy recording;;\nSubject;12\n;;\n" + text.replace(",", ";"),
         lambda text: text.replace("\n", "\n,,,,,,\n", 30).replace("\n", "\n# a, 1\n", 90),
         lambda text: text.replace("\n", "\ns,uV,uV,uV,uV,uV,\n", 1),
+        lambda text: text.replace("\n", "\ntime,left,left,right,right,spare,event\n", 1),
         lambda text: re.sub(r"(?m)^(\d+)\.(\d{3})", r"\1\2", text),
         lambda text: text + "1700000099.0,12.5,3",
         lambda text: zipped(("a/b.csv", text), ("__MACOSX/a/._b.csv", "junk")),
@@ -108,10 +109,12 @@ def test_a_wrong_option_is_named(read, options, message):
         (MUSE_TEXT.replace(".", ","), "commas mark both decimals and columns"),
         (MUSE_TEXT.encode("utf-16"), "CSV UTF-8"),
         (MUSE_TEXT + "Total,1,2,3,4,5,6\n", "Line 2,402, column 1"),
+        (MUSE_TEXT.replace("\n1700000001.000", "\n#REF!"), "Line 258, column 1"),
+        (made.emotiv_pro([['"4,200.5"'] * 2] * 9, ["T7", "T8"]), "Line 3, column 5"),
         (zipped(("a", MUSE_TEXT), ("b", MUSE_TEXT)), "one file in the zip"),
         (zipped(("a", MUSE_TEXT))[:-100], "zip is damaged"),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_what_cannot_be_read_is_refused_with_the_cause(read, content, message):
     with pytest.raises(RecordingError, match=message):
