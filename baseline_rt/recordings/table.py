@@ -57,8 +57,10 @@ class Table:
         for first_line, cells, is_last in self._blocks({0, *numbers, *layout.markers}):
             values = cells.select(number.alias(str(i)) for i, number in numbers.items())
             kept = _sample_rows(layout, cells, values, first_line, is_last)
+            # Titles and repeated names have no time, where an event's own row has one.
+            is_data = kept if layout.time is None else kept | values[str(layout.time)].is_not_null()
             for column in layout.markers:
-                markers.add(cells[str(column)], kept, n_rows)
+                markers.add(cells[str(column)].set(~is_data, None), kept, n_rows)
             values = values.filter(kept)
             n_rows += len(values)
             check_values(n_rows * len(numbers))

@@ -148,7 +148,9 @@ def _name_row(rows: Sequence[list[str]], width: int) -> int | None:
         return 0 if is_note or is_comment or _is_unit_row(rows[i]) else len(names)
 
     wide = [i for i in range(len(rows)) if n_names(i) >= max(min(2, width), width / 3)]
-    return max(wide, key=lambda i: (any(map(is_electrode, rows[i])), n_names(i), i), default=None)
+    return max(
+        wide, key=lambda i: (any(map(is_electrode, rows[i])), len({*rows[i]}), i), default=None
+    )
 
 
 def _is_unit_row(row: Sequence[str]) -> bool:

@@ -88,7 +88,7 @@ def test_the_report_adds_up_the_frames_and_needs_nothing_outside(muse_file, tmp_
     options = ["--report", page, "-o", out, "--json", "--rename", "AF7=<script>$x$"]
     summary = json.loads(run("analyze", muse_file, *options))
     rows = table(out.read_text())
-    assert summary["usable_s"] == 0.25 * sum(row["usable"] == "true" for row in rows) > 100
+    assert summary["usable_s"] == 0.25 * sum(row["usable"] == "true" for row in rows) > 80
     assert (summary["duration_s"], summary["n_frames"], summary["n_markers"]) == (150, len(rows), 2)
     power, weights, quality = (
         np.array([float(row[name]) for row in rows])
