@@ -52,6 +52,7 @@ class Relay:
         self._disk, self._publish = disk, publish
         self._setup, self._device = setup, device
         self._in_force = yardstick
+        self._latest_save = disk.write_later()
         self._held_config: Config | None = None
 
     def pass_on(self, messages: Iterable[Message]) -> None:
@@ -87,9 +88,11 @@ class Relay:
             await asyncio.shield(self.saving)
 
     def _store_learned(self) -> asyncio.Future[StoreError | None]:
-        person, learned = self._setup.person, self.engine.take_learned()
-        writes = [SaveBaseline(person, self._device, baseline) for baseline in learned]
-        return self._disk.write_later(*writes)
+        """Queue what the engine has learned; gives the outcome of the latest such write."""
+        if learned := self.engine.take_learned():
+            writes = (SaveBaseline(self._setup.person, self._device, each) for each in learned)
+            self._latest_save = self._disk.write_later(*writes)
+        return self._latest_save
 
     def _pass_config(self, config: Config) -> None:
         self._store_learned()

@@ -18,6 +18,7 @@ from baseline_rt.service.access import Access
 from baseline_rt.service.app import create_app
 from baseline_rt.service.http_connection import HttpConnection
 from baseline_rt.service.limits import HEAD_TIMEOUT_S, MAX_HEAD_BYTES
+from baseline_rt.service.narrator import Narrator
 from baseline_rt.service.options import ServiceOptions
 from baseline_rt.service.schemas import StreamRequest
 from baseline_rt.service.service import Replay, Service
@@ -25,6 +26,8 @@ from baseline_rt.service.sockets import Connection
 from baseline_rt.service.stream_routes import FIND_SOURCE_S
 from baseline_rt.service.upkeep import Upkeep
 from baseline_rt.store.store import Store
+
+logger = logging.getLogger(__name__)
 
 DEFAULT_STREAM = "default"
 _SEND_BUFFER_BYTES = 128 * 1024
@@ -47,6 +50,7 @@ def serve(
 ) -> None:
     """Serve until SIGINT or SIGTERM. `prepare` may block; `on_ready` is given the URL."""
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
+    logger.setLevel(logging.INFO)
     options = options.model_copy(update={"max_sockets": process.allow_sockets(options.max_sockets)})
     with _bind(options.host, options.port) as listener, Store(options.data_dir) as store:
         prepare(store)
@@ -70,6 +74,7 @@ def serve(
         server = _Server(config)
 
         async def run() -> None:
+            stream = None
             if first_stream:
                 stream, _ = await service.open(DEFAULT_STREAM, first_stream, replay)
                 await stream.settle(FIND_SOURCE_S)
@@ -77,6 +82,9 @@ def serve(
             process.favour_latency()
             store.folder.announce(url := _url(listener))
             on_ready(url)
+            if stream:
+                stream.outputs.append(narrator := Narrator(logger.info))
+                narrator.send(stream.status())
             chores = asyncio.create_task(upkeep.run())
             try:
                 await server.serve([listener])

@@ -3,18 +3,18 @@
 import asyncio
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AsyncExitStack, ExitStack, contextmanager
 from functools import partial
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 from baseline_rt.engine.recording import Recording
-from baseline_rt.errors import ConflictError, LimitError, NotFoundError
-from baseline_rt.service import changes, metrics, yardstick
+from baseline_rt.errors import ConflictError, NotFoundError
+from baseline_rt.service import changes, yardstick
 from baseline_rt.service.hub import Client
-from baseline_rt.service.limits import MAX_LSL_OUTPUTS
 from baseline_rt.service.options import ServiceOptions
 from baseline_rt.service.outputs import check_allowed
+from baseline_rt.service.room import Room
 from baseline_rt.service.schemas import StreamRequest
 from baseline_rt.service.store_thread import Arguments, Result, StoreThread
 from baseline_rt.service.stream import Stream
@@ -44,13 +44,14 @@ class Service:
         self.store, self.options = store, options
         self.disk = StoreThread(store)
         self.supervisor = Supervisor(filter(None, [options.address, *options.serial_port]))
+        self.room = Room(options)
         self.streams: dict[str, Stream] = {}
         self.unrestored: dict[str, str] = {}
         """Why each persistent stream that has not come back yet could not be opened."""
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._clients_of_all: set[Client] = set()
         self._search: asyncio.Task[Discovery] | None = None
-        self._load = self._n_sockets = self._n_lsl_outputs = 0
+        self._places: dict[str, ExitStack] = {}
 
     def stream(self, stream_id: str) -> Stream:
         """The stream with this id; raises `NotFoundError`."""
@@ -105,23 +106,6 @@ class Service:
             )
         return await asyncio.shield(self._search)
 
-    # Sockets
-
-    @contextmanager
-    def counting_socket(self) -> Iterator[None]:
-        """Hold one of the limited places for a WebSocket."""
-        if self._n_sockets >= self.options.max_sockets:
-            raise LimitError(
-                f"The service holds its limit of {self.options.max_sockets} WebSockets. "
-                "Close one, or raise --max-sockets and the system's limit on open files."
-            )
-        self._n_sockets += 1
-        try:
-            with metrics.SOCKETS.track_inprogress():
-                yield
-        finally:
-            self._n_sockets -= 1
-
     @contextmanager
     def listening(self, client: Client, stream_id: str | None) -> Iterator[None]:
         """Send a client one stream's messages, or with no id those of all that are and will be."""
@@ -136,8 +120,6 @@ class Service:
             self._clients_of_all.discard(client)
             for stream in one or self.streams.values():
                 stream.topic.remove(client)
-
-    # People
 
     async def in_store(self, function: Callable[[*Arguments], Result], *args: *Arguments) -> Result:
         """Run a blocking function on the store's thread, after every write queued before it."""
@@ -184,25 +166,23 @@ class Service:
         self, stream_id: str, request: StreamRequest, open_link: Callable[[StreamRequest], Link]
     ) -> Stream:
         check_allowed(request.outputs, self.options)
-        self._check_room(request)
         setup = Setup(stream_id, request, self.store.person(request.person))
-        link = open_link(request)
-        stream = Stream(setup, link, self.disk)
-        self._count(request, +1)
-        try:
+        async with AsyncExitStack() as on_failure:
+            places = on_failure.enter_context(self.room.take_for(request))
+            link = open_link(request)
+            stream = Stream(setup, link, self.disk)
+            on_failure.push_async_callback(stream.stop)
             await stream.open_outputs()
             if link.layout:
                 await stream.prepare(link.layout)
-            elif request.baseline:
+            elif request.baseline:  # an unknown one is refused now, a mismatch when it shows
                 await self.disk.call(
                     yardstick.named, self.store, setup.person, request, request.baseline
                 )
             if request.persistent or stream_id in self.unrestored:
                 await self.disk.write(setup.as_write())
-        except BaseException:
-            self._count(request, -1)
-            await stream.stop()
-            raise
+            on_failure.pop_all()
+        self._places[stream_id] = places
         self.unrestored.pop(stream_id, None)
         self.streams[stream_id] = stream
         link.start(stream)
@@ -216,23 +196,10 @@ class Service:
             stream.setup.update(persistent=False)
         await stream.stop()
         del self.streams[stream.setup.id]
-        self._count(stream.opened_with, -1)
+        self._places.pop(stream.setup.id).close()
         for client in stream.topic.clients:
             if client not in self._clients_of_all:
                 client.close("The stream has stopped.")
-
-    def _check_room(self, request: StreamRequest) -> None:
-        if self._load + round(request.speed) > self.options.max_streams:
-            raise LimitError(
-                f"The service takes {self.options.max_streams} streams, and has no room for this "
-                "one (a simulator counts `speed` times). Stop one, or raise --max-streams."
-            )
-        if request.outputs.lsl and self._n_lsl_outputs >= MAX_LSL_OUTPUTS:
-            raise LimitError(f"At most {MAX_LSL_OUTPUTS} streams can have an LSL output.")
-
-    def _count(self, request: StreamRequest, sign: int) -> None:
-        self._load += sign * round(request.speed)
-        self._n_lsl_outputs += sign * request.outputs.lsl
 
 
 def _check_repeated(stream: Stream, request: StreamRequest) -> None:

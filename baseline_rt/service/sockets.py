@@ -5,6 +5,7 @@ every message, so these three routes drive the `websockets` state machine direct
 """
 
 import asyncio
+import logging
 import re
 import time
 from collections.abc import Iterator
@@ -24,6 +25,8 @@ from baseline_rt.service.intake import Intake
 from baseline_rt.service.limits import MAX_QUEUE_BYTES, MAX_SAMPLE_MESSAGE_BYTES, SHUTDOWN_GRACE_S
 from baseline_rt.service.refusals import refusal
 from baseline_rt.service.service import Service
+
+logger = logging.getLogger(__name__)
 
 SUBPROTOCOL = "baseline-rt"
 _ROUTE = re.compile(r"/v1(?:/ws|/streams/(?P<stream>[^/]+)/(?P<end>ws|samples))")
@@ -80,7 +83,9 @@ class Connection(asyncio.Protocol):
 
     def close(self, code: CloseCode, reason: str) -> None:
         """Send what was written, then close."""
-        self._is_open, self._intake = False, None
+        self._is_open = False
+        if self._intake:  # another sender need not wait for this one's answer
+            self._let_go()
         if self._protocol.state is OPEN:
             short = reason.encode()[:_MAX_REASON_BYTES].decode(errors="ignore")
             self._protocol.send_close(code, short)
@@ -127,6 +132,10 @@ class Connection(asyncio.Protocol):
                         yield from self._feed(self._intake, self._whole_message(event))
                 except InvalidInputError as error:
                     self.close(CloseCode.INVALID_DATA, str(error))
+                except Exception:
+                    logger.exception("A WebSocket failed")
+                    self._transport.abort()
+                    return
             # Only now, so that a pong or a close tells a sender that its samples were used.
             self._flush()
 
@@ -180,7 +189,7 @@ class Connection(asyncio.Protocol):
                 "The WebSockets are /v1/ws, /v1/streams/{id}/ws and /v1/streams/{id}/samples."
             )
         stream = self._service.stream(route["stream"]) if route["stream"] else None
-        self._held.enter_context(self._service.counting_socket())
+        self._held.enter_context(self._service.room.sockets.taken())
         if stream and route["end"] == "samples":
             self._intake = self._held.enter_context(stream.taking_samples(self))
         else:

@@ -84,4 +84,5 @@ async def get_metrics(service: ServiceDep) -> Response:
     states = Counter(stream.state for stream in service.streams.values())
     for state in SourceState:
         metrics.STREAMS.labels(state).set(states[state])
+    metrics.SOCKETS.set(service.room.sockets.n_taken)
     return Response(generate_latest(metrics.REGISTRY), media_type=CONTENT_TYPE_LATEST)

@@ -66,6 +66,7 @@ def test_the_demo_opens_its_dashboard_on_a_calibrated_simulator(tmp_path):
         loaded = " ".join(each.path for each in psutil.Process(server.process.pid).memory_maps())
         assert not any(name in loaded for name in ("sklearn", "matplotlib", "polars", "liblsl"))
         assert server.stop() == 0
+        assert server.output.count("Source: streaming.") == 1
 
 
 def test_a_port_in_use_is_one_plain_line(service, tmp_path):
