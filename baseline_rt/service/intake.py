@@ -20,6 +20,7 @@ class Intake:
 
     def __init__(self, send: Callable[[bytes], None], relay: Relay) -> None:
         engine = relay.engine
+        self.is_closed = False
         self._send, self._relay = send, relay
         self._row_bytes = len(engine.channels) * _BYTES_PER_VALUE
         self._hop_bytes = round(engine.rate_hz * engine.settings.hop_s) * self._row_bytes
@@ -32,12 +33,15 @@ class Intake:
         # A message with a broken row goes on whole, to be refused before any of it is used.
         step = len(data) if len(data) % self._row_bytes else self._hop_bytes
         for start in range(0, len(data), step):
+            if start:
+                yield 0.0
             while self._is_ahead():
                 yield _RETRY_S
+            if self.is_closed:
+                return
             piece = data[start : start + step]
             self._send(piece)
             self._lead_s += len(piece) * self._seconds_per_byte
-            yield 0.0
 
     def _is_ahead(self) -> bool:
         saving = self._relay.saving is not None

@@ -81,7 +81,7 @@ class Service:
                 await self._add(stream_id, request, self.supervisor.open)
 
     async def stop(self, stream_id: str) -> None:
-        """Stop a stream for good. Its summary is on disk on return, if the disk takes it."""
+        """Stop a stream for good, even a persistent one that has not come back yet."""
         async with self._turn(stream_id):
             if stream_id in self.unrestored:
                 await self.disk.write(ForgetRequest(stream_id))

@@ -129,7 +129,7 @@ class Connection(asyncio.Protocol):
                     if isinstance(event, Request):
                         self._shake_hands(event)
                     elif self._intake and isinstance(event, Frame):
-                        yield from self._feed(self._intake, self._whole_message(event))
+                        yield from self._intake.take(self._whole_message(event))
                 except InvalidInputError as error:
                     self.close(CloseCode.INVALID_DATA, str(error))
                 except Exception:
@@ -138,12 +138,6 @@ class Connection(asyncio.Protocol):
                     return
             # Only now, so that a pong or a close tells a sender that its samples were used.
             self._flush()
-
-    def _feed(self, intake: Intake, samples: bytes) -> Iterator[float]:
-        for wait_s in intake.take(samples):
-            yield wait_s
-            if self._intake is None:
-                return
 
     def _whole_message(self, frame: Frame) -> bytes:
         """The message that this frame completes; empty if it completes none."""

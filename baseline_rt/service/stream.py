@@ -141,11 +141,11 @@ class Stream:
         """The way in for the one sender of a `push` stream."""
         with self.link.sender() as send:
             wearing = self.running()
-            self._sender = sender
+            self._sender, intake = sender, Intake(send, wearing.relay)
             try:
-                yield Intake(send, wearing.relay)
+                yield intake
             finally:
-                self._sender = None
+                self._sender, intake.is_closed = None, True
 
     # What the link delivers
 
