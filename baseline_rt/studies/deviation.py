@@ -161,7 +161,8 @@ def _compare(everyone: list[Windows], channels: list[str], seed: int) -> Montage
             others = [each for index, each in enumerate(by_person) if index not in group]
             model, limit = _train(others, seed)
             for rows, is_task in (by_person[index] for index in group):
-                scores[method].append(_score(model.decision_function(rows), limit, is_task))
+                log_odds = model.decision_function(rows)
+                scores[method].append(_score(log_odds, limit, is_task, is_task.mean()))
                 if method == "population":
                     importance.append(_auc_lost_by_shuffling(model, rows, is_task, rng))
     return MontageResult(
@@ -188,7 +189,8 @@ def _personal(windows: Windows, hold_out: bool) -> Scores:
     for is_baseline, is_scored in windows.splits(hold_out):
         deviation = np.linalg.norm(_zscores(windows, is_baseline), axis=1)
         limit = float(np.quantile(deviation[is_baseline], LIMIT_QUANTILE))
-        by_split.append(_score(deviation[is_scored], limit, windows.is_task[is_scored]))
+        is_task = windows.is_task
+        by_split.append(_score(deviation[is_scored], limit, is_task[is_scored], is_task.mean()))
     return Scores(*np.mean(by_split, axis=0).tolist())
 
 
@@ -212,11 +214,13 @@ def _train(people: list[_Examples], seed: int) -> tuple[Any, float]:
     return model.fit(rows, is_task), float(np.log(is_task.sum() / (~is_task).sum()))
 
 
-def _score(values: Floats, limit: float, is_task: Bools) -> Scores:
-    is_right = (values > limit) == is_task
+def _score(values: Floats, limit: float, is_task: Bools, task_share: float) -> Scores:
+    """`task_share` is that of all the person's windows, whichever of them are scored."""
+    right_in_task = float(np.mean(values[is_task] > limit))
+    right_at_rest = float(np.mean(values[~is_task] <= limit))
     return Scores(
-        balanced_accuracy=float(is_right[is_task].mean() + is_right[~is_task].mean()) / 2,
-        accuracy=float(is_right.mean()),
+        balanced_accuracy=(right_in_task + right_at_rest) / 2,
+        accuracy=task_share * right_in_task + (1 - task_share) * right_at_rest,
         auc=float(_auc(values, is_task)),
     )
 

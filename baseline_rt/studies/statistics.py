@@ -68,6 +68,7 @@ def estimate(
 def compare(values: ArrayLike, reference: ArrayLike, seed: int = 0) -> Comparison:
     """`values - reference`, pair by pair, with a sign-flip test that is exact up to 13 pairs."""
     differences = _known(np.subtract(values, reference, dtype=float))
+    differences[np.isclose(differences, 0, atol=1e-12)] = 0  # Rounding must not break a tie.
     return Comparison(
         difference=estimate(differences, seed=seed),
         p_value=_sign_flip_p(differences, seed),

@@ -35,6 +35,10 @@ def test_the_population_classifier_leans_on_the_channel_that_changes(tmp_path):
 def test_with_no_effect_only_the_published_protocol_beats_chance(tmp_path):
     [montage] = study(save_rest_and_task(tmp_path, [1] * 20), ["T7", "Cz", "T8"]).values()
     assert mean(montage, "personal", "auc") > 0.58
+    # Half of the windows are rest, however many of them a fold scores.
+    assert mean(montage, "personal_held_out", "accuracy") == pytest.approx(
+        mean(montage, "personal_held_out")
+    )
     for method in ("personal_held_out", "population", "centred_held_out"):
         assert mean(montage, method, "auc") < 0.56
 

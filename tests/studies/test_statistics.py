@@ -31,4 +31,5 @@ def test_nine_gains_in_nine_people_give_the_exact_p_value():
 
 def test_equal_methods_and_one_person_prove_nothing():
     assert compare([0.6, 0.7, 0.8], [0.6, 0.7, 0.8]).p_value == 1
+    assert compare([0.1 + 0.2, 0.5], [0.3, 0.5]).n_higher == 0
     assert compare([0.9], [0.6]).p_text() == "–"
