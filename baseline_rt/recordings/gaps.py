@@ -106,7 +106,11 @@ def _lost_by_counter(counter: Floats, cycle: int | None) -> tuple[dict[int, int]
         return None
     # A Daisy repeats a value when half a sample is missing, and then skips one: nothing is lost.
     lost = steps // step * rows_per_value - np.maximum(held, rows_per_value)
-    where = np.flatnonzero(lost > 0)
+    # A jump that follows the same value cycle after cycle is how this counter counts.
+    _, origins, n_visits = np.unique(values[changes - 1], return_inverse=True, return_counts=True)
+    n_jumps = np.bincount(origins, lost > 0)
+    is_habit = (n_jumps >= 3) & (n_jumps > 0.8 * n_visits)
+    where = np.flatnonzero((lost > 0) & ~is_habit[origins])
     check_events(len(where), "gaps")
     losses = dict(zip(rows[changes[where]].tolist(), lost[where].tolist(), strict=True))
     return losses, cycle // step * rows_per_value

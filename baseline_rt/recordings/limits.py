@@ -2,7 +2,7 @@
 
 from baseline_rt.errors import LimitError
 
-MAX_VALUES = 2**29  # 4 GiB in memory: 37 hours of 16 channels at 250 Hz
+MAX_VALUES = 2**29  # 4 GiB in memory: about 30 hours of 16 channels at 250 Hz
 MAX_COLUMNS = 1024
 MAX_LINE_CHARS = 2**16
 MAX_EVENTS = 1_000_000

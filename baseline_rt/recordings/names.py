@@ -3,7 +3,9 @@
 import re
 from collections.abc import Sequence
 
-_SITE = r"(?:fp|af|ft|fc|tp|cp|po|aff|ffc|fcc|ccp|cpp|ppo|poo|[ftcpoinam])(?:z|\d{1,2})"
+_SITE = (
+    r"(?:af|ft|fc|tp|cp|po|af[fp]|f[fct][ct]|[ct][ctp]p|p[po]o|oi|fp|[ftcpoinam])(?:z|\d{1,2}h?)"
+)
 _ELECTRODE = re.compile(rf"(?:eeg|raw)?[ ._-]*({_SITE})(?:-ref|-le)?\.*", re.IGNORECASE)
 _NUMBERED = re.compile(rf"(?:[a-h]|ch|chan|channel)[ ._-]?\d+|eeg.*|{_SITE}-{_SITE}", re.IGNORECASE)
 _NOT_EEG = re.compile(
@@ -39,7 +41,7 @@ def is_electrode(label: str) -> bool:
 def channel_name(label: str) -> str:
     """An electrode in its usual spelling (`EEG FP1-REF` gives `Fp1`); any other label as it is."""
     if match := _ELECTRODE.fullmatch(label):
-        return match[1].upper().replace("Z", "z").replace("FP", "Fp")
+        return match[1].upper().replace("Z", "z").replace("H", "h").replace("FP", "Fp")
     return label
 
 

@@ -44,8 +44,8 @@ def recording_report(name: str, summary: Summary) -> Report:
         Plot(
             "Features over time",
             partial(_draw_features, summary),
-            "Means over the channels, each weighted by its reliability. Dashed lines mark where "
-            "a baseline takes effect.",
+            "Moving means over the channels, weighted by reliability, and left out where too "
+            "little is reliable. A dashed line marks where a baseline takes effect.",
             height_in=4.6 if summary.baselines else 2.8,
         ),
         Table(
@@ -58,8 +58,8 @@ def recording_report(name: str, summary: Summary) -> Report:
     data = {f.name: getattr(summary, f.name) for f in fields(summary) if f.name != "course"}
     return Report(
         f"Recording {name}",
-        f"{_clock(summary.duration_s)} of {_count(n_channels, 'channel')} at "
-        f"{summary.rate_hz:g} Hz, of which {_clock(summary.usable_s)} ({usable_share:.0%}) is "
+        f"{_length(summary.duration_s)} of {_count(n_channels, 'channel')} at "
+        f"{summary.rate_hz:g} Hz, of which {_length(summary.usable_s)} ({usable_share:.0%}) is "
         f"usable. {_count(len(summary.alerts), 'drift alert')}, "
         f"{_count(summary.n_markers, 'marker')} and {_count(summary.n_gaps, 'gap')}"
         + (f", in which {summary.lost_s:,.1f} s were lost." if summary.n_gaps else "."),
@@ -70,6 +70,13 @@ def recording_report(name: str, summary: Summary) -> Report:
 
 def _count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _length(seconds: float) -> str:
+    minutes, seconds = divmod(round(seconds), 60)
+    if minutes >= 60:
+        return f"{minutes // 60} h {minutes % 60} min"
+    return f"{minutes} min {seconds} s" if minutes else f"{seconds} s"
 
 
 def _clock(seconds: float) -> str:
@@ -156,7 +163,9 @@ def _draw_quality(summary: Summary, figure: "Figure") -> None:
     bottom.set(ylim=(n_channels, 0), facecolor=_NO_FRAMES)
     bottom.grid(False)
     bottom.hlines(np.arange(1, n_channels), 0, course.edges_s[-1], color="white", linewidth=1)
-    figure.colorbar(mesh, ax=bottom, label="quality", ticks=[0, 0.5, 1], pad=0.01, aspect=10)
+    figure.colorbar(
+        mesh, ax=bottom, label="quality", ticks=[0, 0.5, 1], pad=0.01, aspect=4 + 1.5 * n_channels
+    )
     _label_time(bottom, summary)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 
 from baseline_rt.arrays import Floats
 from baseline_rt.engine.engine import Engine
@@ -13,6 +14,8 @@ from baseline_rt.messages import Config, Drift, DriftState, Frame, Gap, Marker, 
 
 MAX_BINS = 600
 _BATCH_FRAMES = 256
+_TREND_S = 10.0
+_MIN_WEIGHT_SHARE = 0.1
 
 
 @dataclass
@@ -59,7 +62,7 @@ class Course:
     quality: Floats
     """`(bins, channels)`"""
     power_db: Floats
-    """`(bins, bands)`, over the channels."""
+    """`(bins, bands)`, over the channels, and smoothed."""
     zscores: Floats
 
 
@@ -96,6 +99,15 @@ class _BinnedMean:
     def mean(self, axis: int | tuple[int, ...] = ()) -> Floats:
         with np.errstate(invalid="ignore"):
             return np.asarray(self.sums.sum(axis) / self.weights.sum(axis))
+
+    def trend(self, n_bins: int) -> Floats:
+        """Over the channels and the bins around, so that clean signal outweighs a blink."""
+        sums, weights = (
+            uniform_filter1d(each.sum(1), n_bins, axis=0, mode="constant")
+            for each in (self.sums, self.weights)
+        )
+        is_known = (weights > _MIN_WEIGHT_SHARE * weights.max()) & self.weights.any(1)
+        return np.asarray(np.divide(sums, weights, np.full_like(sums, np.nan), where=is_known))
 
 
 class Summariser:
@@ -157,13 +169,14 @@ class Summariser:
             )
             for i, name in enumerate(self._engine.channels)
         ]
+        trend_bins = max(3, round(_TREND_S / self._bin_s))
         course = Course(
             np.linspace(0, self._n_bins * self._bin_s, self._n_bins + 1),
             self._usable.mean(),
             self._reliability.mean(),
             self._quality.mean(),
-            self._power.mean(1),
-            self._zscores.mean(1),
+            self._power.trend(trend_bins),
+            self._zscores.trend(trend_bins),
         )
         return Summary(
             self._engine.rate_hz,

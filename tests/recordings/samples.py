@@ -75,10 +75,15 @@ def openbci_v6(samples, numbers=None, markers=()):
 
 def emotiv_pro(samples, channels, rate_hz=128):
     names = ["Timestamp", "OriginalTimestamp", "EEG.Counter", "EEG.Interpolated"]
-    names += [*(f"EEG.{name}" for name in channels), "EEG.RawCq", "MarkerIndex", "MarkerValueInt"]
+    names += [
+        *(f"EEG.{name}" for name in channels),
+        "EEG.FwBufferSize",
+        "MarkerIndex",
+        "MarkerValueInt",
+    ]
     names += [*(f"CQ.{name}" for name in channels), "CQ.Overall", f"POW.{channels[0]}.Alpha"]
     title = (
-        "title:a: b, start timestamp:1700000000.0, headset type:MN8, subject name:someone, "
+        "title:FS: 12, start timestamp:1700000000.0, headset type:MN8, subject name:someone, "
         f"channels:{len(names)}, sampling rate:eeg_{rate_hz};pow_8, samples:9  , version:2.2\n"
     )
     rows = [names]

@@ -89,6 +89,7 @@ def test_a_counter_that_restarts_after_a_reconnect_leaves_the_count_to_the_clock
         ([0, *np.repeat(range(101, 201), 2)] * 3, 100),  # a Ganglion's firmware 2
         (np.repeat([*range(100), *range(100, 200)], 2), 100),
         ([np.nan, 1, 2, 3, np.nan, 5, 6, 7, 8], 256),
+        (list(range(150)) * 5, 256),
         (list(range(129)) * 3, None),  # TestBench
         (np.random.default_rng(0).integers(0, 256, 500), 256),  # not a counter at all
     ],

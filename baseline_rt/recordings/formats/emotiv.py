@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from baseline_rt.recordings.layout import Layout, columns_named, rails_of
-from baseline_rt.recordings.names import find
+from baseline_rt.recordings.names import find, is_electrode
 
 _RATES_HZ = (128.0, 256.0)
 _EPOC_CHANNELS = 14
@@ -27,6 +27,9 @@ def names_in_notes(notes: str) -> list[str] | None:
 
 def completed(layout: Layout, names: Sequence[str]) -> Layout:
     """The layout with Emotiv's counter, clock and flags."""
+    # Its CSV puts "EEG." before the firmware's own columns too.
+    electrodes = [channel for channel in layout.channels if is_electrode(channel.name)]
+    layout = replace(layout, channels=electrodes or layout.channels)
     seconds, milliseconds = find(names, "TIME_STAMP_s"), find(names, "TIME_STAMP_ms")
     if seconds is not None and milliseconds is not None:
         layout = replace(layout, time=seconds, milliseconds=milliseconds)

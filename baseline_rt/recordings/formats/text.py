@@ -13,9 +13,7 @@ from baseline_rt.recordings.limits import check_columns
 from baseline_rt.recordings.table import Table
 from baseline_rt.recordings.table_head import Head, as_float
 
-_RATE_PATTERN = (
-    rf"{emotiv.RATE_PATTERN}|(?:sampl\w+[ _](?:rate|frequency)|rate_hz|\bs(?:rate|freq)|\bfs)"
-)
+_RATE_PATTERN = r"sampl\w+[ _](?:rate|frequency)|rate_hz|\bs(?:rate|freq)|\bfs"
 
 
 def read_text(file: IO[bytes], hints: Hints) -> Recording:
@@ -33,7 +31,8 @@ def _read(table: Table, hints: Hints) -> Recording:
         if openbci.has_dummy_row(head):
             table.skip_first_row()
     elif names and hints.board is None:
-        layout = layout_by_names(names, head.stated(_RATE_PATTERN))
+        pattern = emotiv.RATE_PATTERN if emotiv.wrote(names) else _RATE_PATTERN
+        layout = layout_by_names(names, head.stated(pattern))
     else:
         layout = brainflow.layout(head, hints.board) or _unnamed_layout(head, hints)
     layout = layout.picking(hints.channels, names or _numbered(head))

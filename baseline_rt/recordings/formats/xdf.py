@@ -112,7 +112,7 @@ def _gather(file: IO[bytes], wanted: str | None) -> list[_Stream]:
     """Sort the chunks by stream, checking the sizes that pyxdf would allocate on trust."""
     streams: dict[int, _Stream] = {}
     needed: dict[int, int] = {}  # channels, by the id of each stream that may be read
-    n_values = 0
+    n_values = n_bytes = 0
     for tag, stream_id, content, raw in _chunks(file):
         if tag == _STREAM_HEADER and stream_id not in streams:
             if len(content) > _MAX_HEADER_BYTES or len(streams) >= MAX_COLUMNS:
@@ -130,7 +130,8 @@ def _gather(file: IO[bytes], wanted: str | None) -> list[_Stream]:
                 raise RecordingError("The XDF file is damaged: a chunk lacks its samples.")
             streams[stream_id].n_samples += count
             n_values += count * needed[stream_id]
-            check_values(max(n_values, file.tell() // 32))
+        n_bytes += len(raw)
+        check_values(max(n_values, n_bytes // 16))
         streams[stream_id].chunks += raw
     return list(streams.values())
 
