@@ -12,10 +12,11 @@ from baseline_rt.engine.moments import estimate_shrinkage, weighted_moments
 from baseline_rt.engine.trackers import RecentringTracker, Tracker, WhiteningTracker
 from baseline_rt.errors import InvalidInputError
 from baseline_rt.kernels.geometry import mean_riemann
+from baseline_rt.kernels.recentring import Ridge
 from baseline_rt.settings import Alignment, Settings
 
 # Enough to invert a covariance whose rank was lowered by re-referencing.
-_RIDGE = 1e-7
+_RIDGE_SHARE = 1e-7
 
 
 class Aligner:
@@ -38,9 +39,11 @@ class Aligner:
     def _fit(self, rows: Floats) -> Tracker:
         if self.settings.alignment == "riemann":
             side = rows.shape[-1]
-            covariances = rows.reshape(len(rows), -1, side, side) * (1 + _RIDGE * np.eye(side))
+            covariances = rows.reshape(len(rows), -1, side, side)
+            ridge = Ridge(_RIDGE_SHARE, _RIDGE_SHARE**2 * float(np.abs(rows).max()))
             inputs = self._row.reshape(-1, side, side), self._weights
-            return RecentringTracker(inputs, mean_riemann(covariances), _RIDGE, math.inf)
+            reference = mean_riemann(ridge.added_to(covariances))
+            return RecentringTracker(inputs, reference, ridge, math.inf)
         mean, covariance = weighted_moments(rows, np.ones_like(rows))
         covariance *= len(rows) / (len(rows) - 1)
         # A constant feature has no scale of its own, so it is only centred.

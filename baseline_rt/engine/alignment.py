@@ -8,13 +8,14 @@ from baseline_rt.engine.baseline_parts import Windows
 from baseline_rt.engine.signal_path import SignalPath
 from baseline_rt.engine.trackers import RecentringTracker, Tracker, WhiteningTracker
 from baseline_rt.kernels.geometry import mean_riemann
+from baseline_rt.kernels.recentring import Ridge
 from baseline_rt.settings import Settings
 
 # A mean from this much clean signal is as good as a calibration's, and earns the full inertia.
 _SETTLING_S = 30.0
 # A narrow band has fewer frequencies than a large montage has channels, and re-referencing
-# lowers the rank too. This share of each variance keeps the covariances invertible.
-_RIDGE = 0.02
+# lowers the rank too. A reference channel is silent altogether.
+_RIDGE = Ridge(share=0.02, floor=1e-6)
 # Bounds the eigendecompositions, and with them the pause, when a large montage is recentred.
 _MAX_MEAN_ROWS = 256
 
@@ -50,5 +51,4 @@ def _mean_covariances(windows: Windows) -> Floats:
     steps = (np.arange(n_drawn) + 0.5) / n_drawn
     drawn = [np.searchsorted(total, steps * total[-1]) for total in weights.cumsum(axis=0).T]
     covariances = windows.covariances[np.transpose(drawn), np.arange(n_bands)].astype(np.float64)
-    identity = np.eye(n_channels)
-    return mean_riemann(covariances * (1 + _RIDGE * identity) + 1e-9 * identity, tolerance=0.05)
+    return mean_riemann(_RIDGE.added_to(covariances), tolerance=0.05)

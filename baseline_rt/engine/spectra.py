@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from baseline_rt.arrays import Floats, Ints
 from baseline_rt.engine.montage import folded
 from baseline_rt.errors import InvalidInputError, SettingsError
-from baseline_rt.kernels.lanes import aligned_zeros
+from baseline_rt.kernels.lanes import aligned_zeros, padded
 from baseline_rt.kernels.welch import (
     BIN_GROUP,
     Bands,
@@ -146,7 +146,9 @@ def new_features(framing: Framing, transform: Transform, bins: Ints, reference: 
     """Empty rings for the user's bands."""
     bands = new_bands(framing, len(reference), bins)
     spectra = np.zeros((len(bands.powers), *transform.segment.shape))
-    return Features(bands, reference, spectra, np.zeros(bands.powers.shape[1:]))
+    n_rows = 2 * int(np.diff(bins).max()) * len(bands.lags) + 1
+    by_frequency = aligned_zeros(n_rows, padded(len(reference)))
+    return Features(bands, reference, spectra, np.zeros(bands.powers.shape[1:]), by_frequency)
 
 
 def epoch_spectra(epochs: ArrayLike, rate_hz: float, settings: Settings) -> tuple[Floats, Floats]:

@@ -9,7 +9,7 @@ from baseline_rt.engine.moments import shrunk
 from baseline_rt.kernels.geometry import matrix_power, move_riemann
 from baseline_rt.kernels.jit import bind
 from baseline_rt.kernels.lanes import WIDTH, aligned_zeros, padded
-from baseline_rt.kernels.recentring import Recentring, recentre_and_learn
+from baseline_rt.kernels.recentring import Recentring, Ridge, recentre_and_learn, round_robin
 from baseline_rt.kernels.whitening import Pace, Whitening, whiten_and_learn
 from baseline_rt.settings import Settings
 
@@ -116,7 +116,7 @@ class RecentringTracker(Tracker):
     """`riemann`."""
 
     def __init__(
-        self, inputs: tuple[Floats, Floats], reference: Floats, ridge: float, settling_s: float
+        self, inputs: tuple[Floats, Floats], reference: Floats, ridge: Ridge, settling_s: float
     ) -> None:
         """`inputs` are band covariances and their weights; `reference` is their first mean."""
         self._home = self._reference = reference
@@ -124,7 +124,6 @@ class RecentringTracker(Tracker):
         self._upper = np.triu_indices(n_channels)
         aligned = np.zeros((n_bands, len(self._upper[0])))
         super().__init__(aligned.reshape(-1), np.full(1, np.inf), settling_s)
-        pairs = np.column_stack(np.triu_indices(n_channels, 1)).astype(np.int64)
         self._state = Recentring(
             *inputs,
             aligned,
@@ -133,9 +132,9 @@ class RecentringTracker(Tracker):
             self._learned_s,
             pending=np.zeros_like(aligned),
             whitener=aligned_zeros(n_channels, n_channels, padded(n_bands)),
-            # Pairs whose indices have the same sum share no column.
-            pairs=pairs[np.argsort(pairs.sum(axis=1), kind="stable")],
+            rounds=round_robin(n_channels),
             factor=aligned_zeros(n_channels, n_channels, WIDTH),
+            rotations=aligned_zeros(n_channels // 2, 2, WIDTH),
             scratch=aligned_zeros(n_channels + 1, WIDTH),
         )
         self._refresh()

@@ -39,8 +39,11 @@ def kernel(function: Function) -> Function:
 
 
 def subkernel(function: Function) -> Function:
-    """Compile a function that kernels call. It cannot allocate, so it counts no references."""
-    return cast(Function, register_jitable(_nrt=False, **_OPTIONS)(function))
+    """Compile a function that kernels call. It cannot allocate, so it counts no references.
+
+    It is always inlined, so that a cached kernel rounds exactly as a freshly compiled one does.
+    """
+    return cast(Function, register_jitable(_nrt=False, forceinline=True, **_OPTIONS)(function))
 
 
 class _BoxType(StructRef):  # type: ignore[misc]

@@ -8,6 +8,8 @@ the columns of a factor G until they are orthogonal, and they are then eigenvect
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from baseline_rt.arrays import Floats, Ints
 from baseline_rt.kernels.geometry import EIGENVALUE_FLOOR
 from baseline_rt.kernels.jit import Box, kernel, subkernel
@@ -20,20 +22,42 @@ _MAX_SWEEPS = 30
 _CONVERGED = 1e-7
 
 
+class Ridge(NamedTuple):
+    """What each variance is raised by, so that a covariance of low rank can be inverted."""
+
+    share: float
+    floor: float
+
+    def added_to(self, covariances: Floats) -> Floats:
+        identity = np.eye(covariances.shape[-1])
+        return covariances * (1 + self.share * identity) + self.floor * identity
+
+
 class Recentring(NamedTuple):
     """Steps of the reference gather in `pending`, so that its whitener is seldom recomputed."""
 
     row: Floats  # (n_bands, c, c): the input
     weights: Floats  # how clean the input is; the least of them counts
     aligned: Floats  # (n_bands, n_pairs): upper triangles, off-diagonals times √2
-    ridge: float  # share of each variance that is added to it
+    ridge: Ridge
     pace: Pace
     learned_s: Floats  # (1,)
     pending: Floats  # (n_bands, n_pairs): upper triangles of a whitened tangent matrix
     whitener: Floats  # (c, c, n_bands padded to whole lanes)
-    pairs: Ints  # (c * (c - 1) / 2, 2): all pairs of columns, so ordered that neighbours share none
+    rounds: Ints  # (n_rounds, c // 2, 2): every pair of columns once, each column once a round
     factor: Floats  # (c, c, WIDTH): the columns of G
+    rotations: Floats  # (c // 2, 2, WIDTH): a cosine and a sine for each pair of a round
     scratch: Floats  # (c + 1, WIDTH)
+
+
+def round_robin(size: int) -> Ints:
+    """The rounds of a tournament between `size` columns."""
+    n_rounds = size - 1 + size % 2
+    steps, rounds = np.arange(size % 2, (n_rounds + 1) // 2), np.arange(n_rounds)[:, None]
+    pairs = np.stack([(rounds + steps) % n_rounds, (rounds - steps) % n_rounds], axis=2)
+    # With an even size, the column that would sit a round out meets the last one.
+    pairs[:, steps == 0, 1] = n_rounds
+    return pairs.astype(np.int64)
 
 
 @kernel
@@ -69,7 +93,7 @@ def _factorise(state: Recentring, first_band: int) -> None:
                 factor[column, row, lane] = state.row[band, row, column]
     for column in range(size):
         variance = load(factor, (column, column, 0))
-        store(factor, (column, column, 0), variance * (1 + state.ridge))
+        store(factor, (column, column, 0), variance * (1 + state.ridge.share) + state.ridge.floor)
         for row in range(column, size):
             entry = load(factor, (column, row, 0))
             for earlier in range(column):
@@ -109,30 +133,47 @@ def _dot(factor: Floats, first: int, second: int) -> Lanes:
 @subkernel
 def _sweep(state: Recentring) -> float:
     """Make each pair of columns orthogonal in turn. Returns the largest squared cosine met."""
-    factor, norms, size = state.factor, state.scratch, len(state.factor)
+    factor, rotations, norms, size = state.factor, state.rotations, state.scratch, len(state.factor)
     for column in range(size):
         store(norms, (column, 0), _dot(factor, column, column))
     worst = splat(0.0)
-    for pair in range(len(state.pairs)):
-        first, second = state.pairs[pair, 0], state.pairs[pair, 1]
-        first_norm, second_norm = load(norms, (first, 0)), load(norms, (second, 0))
-        overlap, half_gap = _dot(factor, first, second), 0.5 * (second_norm - first_norm)
-        worst = max(worst, overlap * overlap / (first_norm * second_norm + _TINY**3))
-        radius = math.sqrt(half_gap * half_gap + overlap * overlap + _TINY**3)
-        tangent = overlap / (half_gap + math.copysign(radius, half_gap))
-        cosine = 1.0 / math.sqrt(1.0 + tangent * tangent)
-        sine = tangent * cosine
-        for row in range(size):
-            left, right = load(factor, (first, row, 0)), load(factor, (second, row, 0))
-            store(factor, (first, row, 0), cosine * left - sine * right)
-            store(factor, (second, row, 0), sine * left + cosine * right)
-        store(norms, (first, 0), max(first_norm - tangent * overlap, 0.0))
-        store(norms, (second, 0), max(second_norm + tangent * overlap, 0.0))
+    # A round's pairs do not wait on each other, so each stage runs over all of them.
+    for pairs in state.rounds:
+        for pair in range(len(pairs)):
+            store(rotations, (pair, 0, 0), _dot(factor, pairs[pair, 0], pairs[pair, 1]))
+        for pair in range(len(pairs)):
+            worst = max(worst, _plan_rotation(norms, pairs[pair], rotations[pair]))
+        for pair in range(len(pairs)):
+            _rotate(factor, pairs[pair], rotations[pair])
     store(norms, (size, 0), worst)
     largest = 0.0
     for lane in range(WIDTH):
         largest = max(largest, norms[size, lane])
     return largest
+
+
+@subkernel
+def _plan_rotation(norms: Floats, pair: Ints, rotation: Floats) -> Lanes:
+    """Replace the columns' dot product in `rotation`. Returns their squared cosine."""
+    first, second = load(norms, (pair[0], 0)), load(norms, (pair[1], 0))
+    overlap, half_gap = load(rotation, (0, 0)), 0.5 * (second - first)
+    radius = math.sqrt(half_gap * half_gap + overlap * overlap + _TINY**3)
+    tangent = overlap / (half_gap + math.copysign(radius, half_gap))
+    cosine = 1.0 / math.sqrt(1.0 + tangent * tangent)
+    store(rotation, (0, 0), cosine)
+    store(rotation, (1, 0), tangent * cosine)
+    store(norms, (pair[0], 0), max(first - tangent * overlap, 0.0))
+    store(norms, (pair[1], 0), max(second + tangent * overlap, 0.0))
+    return overlap * overlap / (first * second + _TINY**3)
+
+
+@subkernel
+def _rotate(factor: Floats, pair: Ints, rotation: Floats) -> None:
+    first, second, cosine, sine = pair[0], pair[1], load(rotation, (0, 0)), load(rotation, (1, 0))
+    for row in range(len(factor)):
+        left, right = load(factor, (first, row, 0)), load(factor, (second, row, 0))
+        store(factor, (first, row, 0), cosine * left - sine * right)
+        store(factor, (second, row, 0), sine * left + cosine * right)
 
 
 @subkernel

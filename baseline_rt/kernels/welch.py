@@ -45,6 +45,7 @@ class Features(NamedTuple):
     reference: Floats  # (n_channels,): each channel's share of what is subtracted
     spectra: Floats  # ring (lags[-1] + 1, n_channels, 2 * n_bins)
     decibels: Floats  # (n_channels, n_bands)
+    by_frequency: Floats  # room for one band of all a window's segments, a channel in each lane
 
 
 @subkernel
@@ -162,16 +163,24 @@ def update_features(features: Features, segment: Floats, hop_index: int) -> None
 @subkernel
 def band_covariances(features: Features, hop_index: int, out: Floats) -> None:
     """Write the window's channel covariance in each band into `out` `(n_bands, c, c)`."""
-    bins, lags = features.bands.bins, features.bands.lags
-    out[:] = 0.0
-    for lag in lags:
-        spectra = features.spectra[(hop_index - lag) % len(features.spectra)]
-        for band in range(len(bins)):
-            for row in range(len(spectra)):
-                for column in range(row + 1):
-                    power = cross_power(spectra, row, column, bins[band, 0], bins[band, 1])
-                    out[band, row, column] += power / len(lags)
-                    out[band, column, row] = out[band, row, column]
+    bins, lags, rows = features.bands.bins, features.bands.lags, features.by_frequency
+    depth, n_channels, _ = features.spectra.shape
+    for band in range(len(bins)):
+        n_rows = 0
+        for lag in lags:
+            spectra = features.spectra[(hop_index - lag) % depth]
+            for index in range(np.uint64(2 * bins[band, 0]), np.uint64(2 * bins[band, 1])):
+                for channel in range(n_channels):
+                    rows[n_rows, channel] = spectra[channel, index]
+                n_rows += 1
+        for channel in range(n_channels):
+            for first in range(0, channel + 1, WIDTH):
+                total = splat(0.0)
+                for row in range(n_rows):
+                    total += rows[row, channel] * load(rows, (row, first))
+                store(rows, (n_rows, first), total / len(lags))
+            for other in range(channel + 1):
+                out[band, channel, other] = out[band, other, channel] = rows[n_rows, other]
 
 
 @kernel
