@@ -1,4 +1,4 @@
-"""`evaluate drift`, `reliability`, `tracking`, `days` and `simulated`."""
+"""`evaluate drift`, `reliability`, `tracking`, `calibration`, `days` and `simulated`."""
 
 from pathlib import Path
 from typing import Annotated, TypeAlias
@@ -85,6 +85,37 @@ def tracking(
 
     study = open_study(folder, calibration_s, channels, cross_validate, seed)
     deliver(evaluate_tracking(study), as_json, page)
+
+
+@app.command()
+def calibration(
+    folder: Annotated[
+        Path,
+        typer.Argument(
+            exists=True, metavar="DIR", help="Continuous recordings, or people's .npz sessions."
+        ),
+    ],
+    trials: Annotated[
+        Path | None,
+        typer.Option(exists=True, help="People's labelled sessions, to measure accuracy too."),
+    ] = None,
+    cross_validate: CrossValidate = False,
+    as_json: JsonOption = False,
+    page: ReportOption = None,
+    seed: SeedOption = 0,
+) -> None:
+    """The baseline's error, false alerts and accuracy against a calibration's length."""
+    from baseline_rt.studies.datasets import open_dataset
+    from baseline_rt.studies.monitoring.lengths import evaluate_lengths
+    from baseline_rt.studies.monitoring.study import open_study
+    from baseline_rt.studies.sessions import Selection
+
+    if folder == trials or any(folder.rglob("*.npz")):
+        study, trials = None, folder
+    else:
+        study = open_study(folder, cross_validate=cross_validate, seed=seed)
+    people = open_dataset(trials) if trials else []
+    deliver(evaluate_lengths(study, people, Selection(0.25, 3.75)), as_json, page)
 
 
 @app.command()

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar, cast
 
 import numba
-from numba.core.types import StructRef, float64
+from numba.core.types.containers import StructRef
 from numba.experimental import structref
 from numba.extending import register_jitable
 from platformdirs import user_cache_path
@@ -79,7 +79,7 @@ def bind(
     if step not in _entry_points:
         state_type = numba.typeof(state)
         _entry_points[step] = (
-            cast(Any, step).compile((_BoxType([("state", state_type)]), float64)),
+            cast(Any, step).compile((_BoxType([("state", state_type)]), numba.float64)),
             cast(Any, _box).compile((state_type,)),
         )
     entry_point, box = _entry_points[step]

@@ -24,7 +24,7 @@ Lanes: TypeAlias = float
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
 
 
-class _LanesType(Type):  # type: ignore[misc]
+class _LanesType(Type):
     pass
 
 
@@ -81,9 +81,10 @@ def _store(_: Any, array: Any, index: Any, value: Any) -> Any:
 
 
 def _splat(_: Any, value: Any) -> Any:
-    return _LANES(value), lambda context, builder, _, values: _as_lanes(
-        context, builder, *values, value
-    )
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _as_lanes(context, builder, arguments[0], value)
+
+    return _LANES(value), generate
 
 
 load: Callable[[Floats, tuple[int, ...]], Lanes] = intrinsic(_load)

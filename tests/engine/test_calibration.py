@@ -140,7 +140,9 @@ def test_a_saved_baseline_gives_the_same_frames(tmp_path):
 def test_channel_order_and_case_do_not_matter():
     baseline, samples, order = calibrated(noise(30)).baseline, noise(5, seed=1), [2, 0, 3, 1]
     plain = Engine(MUSE, 256, baseline=baseline).push(samples)
-    shuffled = Engine([MUSE[i].lower() for i in order], 256, baseline=baseline).push(samples[:, order])
+    shuffled = Engine([MUSE[i].lower() for i in order], 256, baseline=baseline).push(
+        samples[:, order]
+    )
     for field in ("zscores", "relative", "aligned"):
         expected = column(plain, field).reshape(-1, 4, 5)[:, order].reshape(-1, 20)
         np.testing.assert_allclose(column(shuffled, field), expected, atol=1e-8)

@@ -69,7 +69,9 @@ def test_the_stream_recovers(spoiler, length, phase, channels, alignment):
     assert not column(messages, "usable")[touched].any()
     assert b"null" not in msgspec.json.encode([column(messages, "aligned").tolist()])
     late, expected_late = of_type(messages, "frame")[-60:], of_type(expected, "frame")[-60:]
-    np.testing.assert_allclose(column(late, "features"), column(expected_late, "features"), atol=1e-6)
+    np.testing.assert_allclose(
+        column(late, "features"), column(expected_late, "features"), atol=1e-6
+    )
     assert np.abs(column(late, "aligned") - column(expected_late, "aligned")).mean() < 0.3
     assert column(late, "reliability").mean() > 0.85
     assert late[-1].usable

@@ -129,7 +129,9 @@ def test_the_tracked_reference_follows_pyriemanns_geodesic():
 def test_geometry_matches_pyriemanns():
     matrices, weights = covariances(9, 6), np.arange(1.0, 10.0)
     expected = [distance.distance_riemann(matrix, matrices[0]) for matrix in matrices]
-    np.testing.assert_allclose(geometry.distance_riemann(matrices, matrices[0]), expected, atol=1e-9)
+    np.testing.assert_allclose(
+        geometry.distance_riemann(matrices, matrices[0]), expected, atol=1e-9
+    )
     expected = mean.mean_riemann(matrices, sample_weight=weights)
     np.testing.assert_allclose(geometry.mean_riemann(matrices, weights), expected, atol=1e-5)
 

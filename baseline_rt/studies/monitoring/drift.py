@@ -110,7 +110,7 @@ def evaluate_drift(study: Study) -> Report:
 def _judge(tally: Tally, fault: Fault, run: Run) -> None:
     sitting, first = fault.sitting, next(iter(run.raised), None)
     limit_s = np.inf if fault.kind == "ramp" else CATCH_WITHIN_S
-    is_caught = first is not None and 0 < first.t - sitting.onset_s <= limit_s
+    is_caught = run.catches(sitting.onset_s, limit_s)
     keys = [fault.kind, "all"] if fault.kind in MAIN_FAULTS else [fault.kind]
     for key in keys:
         tally.add((PRODUCT, key), sitting.person, is_caught)

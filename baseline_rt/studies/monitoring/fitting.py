@@ -54,7 +54,8 @@ def models_by_person(sittings: Sequence[Sitting], cross_validate: bool) -> dict[
     people = sorted({sitting.person for sitting in sittings})
     if not cross_validate:
         return dict.fromkeys(people, shipped_model())
-    fitter, models = Fitter(sittings), {}
+    fitter = Fitter(sittings)
+    models: dict[str, Model] = {}
     for fold in progress(range(N_FOLDS), "Fitting"):
         left_out = people[fold::N_FOLDS]
         model = fitter.fit([sitting for sitting in sittings if sitting.person not in left_out])

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from baseline_rt.arrays import Floats
+from baseline_rt.arrays import Bools, Floats
 from baseline_rt.studies.monitoring.damage import (
     DAMAGE,
     DAMAGED_DB,
@@ -83,7 +83,7 @@ def _without_baseline(study: Study, sitting: Sitting) -> Floats:
 
 
 def _add_by_truth(
-    tally: Tally, sitting: Sitting, moved_db: Floats, key: object, values: Floats
+    tally: Tally, sitting: Sitting, moved_db: Floats, key: object, values: Floats | Bools
 ) -> None:
     tally.add((key, "damaged"), sitting.person, values[sitting.judged & (moved_db > DAMAGED_DB)])
     tally.add((key, "intact"), sitting.person, values[sitting.judged & (moved_db < INTACT_DB)])

@@ -10,7 +10,7 @@ from baseline_rt.engine.baseline import Baseline
 from baseline_rt.engine.engine import Engine
 from baseline_rt.engine.model import Model
 from baseline_rt.messages import Calibration, CalibrationState, Drift, DriftState, Frame
-from baseline_rt.studies.monitoring.sittings import Sitting
+from baseline_rt.studies.monitoring.sittings import CATCH_WITHIN_S, Sitting
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,10 @@ class Run:
         """Whether the calibration had succeeded by then."""
         outcome = self.calibration
         return outcome is not None and outcome.state is CalibrationState.DONE and outcome.t <= t
+
+    def catches(self, onset_s: float, within_s: float = CATCH_WITHIN_S) -> bool:
+        """Whether the very first alert comes in time for a fault, and not before it."""
+        return bool(self.raised) and 0 < self.raised[0].t - onset_s <= within_s
 
     def column(self, field: str) -> NDArray[np.float64]:
         """One field of every frame, with NaN where it is null."""

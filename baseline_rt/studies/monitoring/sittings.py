@@ -31,11 +31,12 @@ class Sitting:
     group: str
     recording: Recording
     calibration_s: float = 60.0
+    fault_lead_s: float = 40.0
 
     @property
     def onset_s(self) -> float:
-        """When a lasting fault begins: at 100 s after a calibration of 60 s."""
-        return self.calibration_s * 5 / 3
+        """When a lasting fault begins."""
+        return self.calibration_s + self.fault_lead_s
 
     @property
     def is_steady(self) -> bool:
@@ -44,7 +45,7 @@ class Sitting:
     @cached_property
     def frame_times_s(self) -> Floats:
         n_hops = len(self.samples) // self.framing.hop
-        return np.arange(self.framing.window_hops, n_hops + 1) * self.framing.hop_s
+        return np.arange(self.framing.window_hops, n_hops + 1, dtype=np.float64) * self.framing.hop_s
 
     @cached_property
     def judged(self) -> Bools:
@@ -110,7 +111,8 @@ def load_sittings(
     Otherwise each file counts as another person.
     """
     sittings, skipped = [], []
-    min_s = calibration_s * 5 / 3 + CATCH_WITHIN_S
+    lead_s = calibration_s * 2 / 3
+    min_s = calibration_s + lead_s + CATCH_WITHIN_S
     for path in [folder] if folder.is_file() else sorted(folder.rglob("[!.]*")):
         if not path.is_file():
             continue
@@ -122,7 +124,7 @@ def load_sittings(
         person = re.sub(r"(\d)\D.*", r"\1", path.stem)
         # The protocols splice and inject by row, so a file counts as one unbroken stretch.
         unbroken = replace(recording, gaps=[], contact=[])
-        sitting = Sitting(path.stem, person, path.parent.name, unbroken, calibration_s)
+        sitting = Sitting(path.stem, person, path.parent.name, unbroken, calibration_s, lead_s)
         if sitting.seconds < min_s:
             skipped.append(f"{path.name}: {sitting.seconds:.0f} s is too short")
         else:
