@@ -61,7 +61,10 @@ def _lost_by_clock(stamps_s: Floats, rate_hz: float) -> dict[int, int]:
     rows = np.flatnonzero(np.isfinite(stamps_s))
     lag = stamps_s[rows] - rows / rate_hz
     jumps = np.flatnonzero(np.diff(lag) > MIN_GAP_S) + 1
-    check_events(len(jumps) // 4, "gaps")  # most jumps are bursts
+    # Most jumps begin a burst, and a few glances ahead show the lag back where it was.
+    for glance in np.geomspace(1, LOOK_AHEAD_S * rate_hz, 32, endpoint=False).astype(int):
+        jumps = jumps[lag.take(jumps + glance, mode="clip") > lag[jumps - 1] + MIN_GAP_S]
+    check_events(len(jumps), "gaps")
     back = max(1, round(LOOK_BACK_S * rate_hz))
     lost: dict[int, int] = {}
     previous = 0

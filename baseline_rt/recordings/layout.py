@@ -7,8 +7,8 @@ from typing import NamedTuple, Self
 from baseline_rt.arrays import Floats
 from baseline_rt.engine.recording import RecordedMarker
 from baseline_rt.errors import RecordingError
-from baseline_rt.profiles import find_profile
-from baseline_rt.recordings.names import channel_name, find, key
+from baseline_rt.profiles import find_profile, plain
+from baseline_rt.recordings.names import channel_name, find
 
 Rails = tuple[float, float]
 
@@ -73,14 +73,14 @@ class Layout:
                     f"No column looks like EEG among {listed(names)}. Pick them with `channels`."
                 )
             return self
-        by_key = {key(channel.name): channel for channel in reversed(known)}
-        by_key |= {key(name): by_key[key(channel_name(name))] for name in names}
-        if missing := [name for name in wanted if key(name) not in by_key]:
+        by_key = {plain(channel.name): channel for channel in reversed(known)}
+        by_key |= {plain(name): by_key[plain(channel_name(name))] for name in names}
+        if missing := [name for name in wanted if plain(name) not in by_key]:
             choices = list(dict.fromkeys(channel.name for channel in known))
             raise RecordingError(
                 f"The file has no channel {listed(missing)}. It has {listed(choices)}."
             )
-        return replace(self, channels=[by_key[key(name)] for name in wanted])
+        return replace(self, channels=[by_key[plain(name)] for name in wanted])
 
 
 class Columns(NamedTuple):

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 
+from baseline_rt.profiles import plain
+
 _SITE = (
     r"(?:af|ft|fc|tp|cp|po|af[fp]|f[fct][ct]|[ct][ctp]p|p[po]o|oi|fp|[ftcpoinam])(?:z|\d{1,2}h?)"
 )
@@ -14,6 +16,7 @@ _NOT_EEG = re.compile(
     re.IGNORECASE,
 )
 _WITH_UNIT = re.compile(r"(.*?)[ _(\[]+([nuµμm]?v)[)\]]?", re.IGNORECASE)
+_POWERS_OF_TEN = {"0": 1e6, "-3": 1e3, "-6": 1.0}  # how MNE-LSL states V, mV and µV
 _MICROVOLTS_IN = {
     **dict.fromkeys(("nv", "nanovolt"), 1e-3),
     **dict.fromkeys(("uv", "μv", "microvolt"), 1.0),
@@ -22,15 +25,10 @@ _MICROVOLTS_IN = {
 }
 
 
-def key(name: str) -> str:
-    """The name without its letter case, spaces and punctuation."""
-    return "".join(filter(str.isalnum, name.casefold()))
-
-
 def find(names: Sequence[str], *wanted: str) -> int | None:
     """The position of the first of `wanted` that is among the names."""
-    keys = [key(name) for name in names]
-    return next((keys.index(key(name)) for name in wanted if key(name) in keys), None)
+    keys = [plain(name) for name in names]
+    return next((keys.index(plain(name)) for name in wanted if plain(name) in keys), None)
 
 
 def is_electrode(label: str) -> bool:
@@ -63,4 +61,4 @@ def split_unit(label: str) -> tuple[str, str]:
 
 def microvolts_in(unit: str) -> float | None:
     """How many µV the unit is, or None if it is no voltage."""
-    return _MICROVOLTS_IN.get(key(unit).removesuffix("s"))
+    return _POWERS_OF_TEN.get(unit) or _MICROVOLTS_IN.get(plain(unit).removesuffix("s"))

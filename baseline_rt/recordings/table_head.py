@@ -154,4 +154,5 @@ def _name_row(rows: Sequence[list[str]], width: int) -> int | None:
 
 
 def _is_unit_row(row: Sequence[str]) -> bool:
-    return 2 * sum(microvolts_in(cell) is not None for cell in row) >= max(1, sum(map(bool, row)))
+    n_units = sum(not is_number(cell) and microvolts_in(cell) is not None for cell in row)
+    return 2 * n_units >= max(1, sum(map(bool, row)))

@@ -94,6 +94,10 @@ def test_xdf_puts_markers_from_another_computer_on_the_eegs_rows(read, caplog):
     assert "1 markers lie outside" in caplog.text
 
 
+def test_xdf_in_the_units_of_mne_lsl(read):
+    assert_allclose(read(b"XDF:" + muse_stream(unit="0")).samples, SIGNAL * 1e6)
+
+
 def test_xdf_never_chooses_silently_between_two_headsets(read):
     content = b"XDF:" + muse_stream(1, "left") + muse_stream(2, "right", unit="millivolts")
     with pytest.raises(RecordingError, match=r"more than one.*1: left.*2: right"):

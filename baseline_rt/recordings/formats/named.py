@@ -3,9 +3,10 @@
 import re
 from collections.abc import Sequence
 
+from baseline_rt.profiles import plain
 from baseline_rt.recordings.formats import emotiv, muse
 from baseline_rt.recordings.layout import Channel, Layout
-from baseline_rt.recordings.names import channel_name, eeg_columns, find, key
+from baseline_rt.recordings.names import channel_name, eeg_columns, find
 
 _TIME = re.compile(r"t|times?(?:s|sec|seconds|ms)?|.*timestamps?(?:s|ms)?|unix.*|seconds|datetime")
 _MARKER = re.compile(r"(?:marker|event|trigger|stim|label|annotation)s?(?:channel)?\d*")
@@ -13,7 +14,7 @@ _MARKER = re.compile(r"(?:marker|event|trigger|stim|label|annotation)s?(?:channe
 
 def layout_by_names(names: Sequence[str], rate_hz: float | None) -> Layout:
     """With what is known of the headset, if the names give it away."""
-    keys = [key(name) for name in names]
+    keys = [plain(name) for name in names]
     times = [column for column, name in enumerate(keys) if _TIME.fullmatch(name)]
     # RecordMuse saves the time of writing first, and then the headset's own stamp.
     lsl_time = find(names, "lsl_unix_ts")

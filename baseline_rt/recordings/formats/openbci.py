@@ -4,8 +4,9 @@ import re
 from dataclasses import replace
 
 from baseline_rt.errors import RecordingError
+from baseline_rt.profiles import plain
 from baseline_rt.recordings.layout import Channel, Layout, columns_named, rails_of
-from baseline_rt.recordings.names import find, key
+from baseline_rt.recordings.names import find
 from baseline_rt.recordings.table_head import Head, as_float
 
 _CYTON_GAINS = (24, 12, 8, 6, 4, 2, 1)
@@ -46,7 +47,7 @@ def layout(head: Head) -> Layout:
     channels = [
         Channel(f"EXG Channel {match[1]}", column)
         for column, name in enumerate(names)
-        if (match := re.fullmatch(r"e[xe]gchannel(\d+)", key(name)))
+        if (match := re.fullmatch(r"e[xe]gchannel(\d+)", plain(name)))
     ] or numbered_channels(_count_channels(head))
     board = re.search(r"board *=(.*)", head.notes.casefold())
     is_ganglion = "ganglion" in board[1] if board else len(channels) == 4

@@ -23,7 +23,6 @@ from baseline_rt.recordings.names import microvolts_in
 MAGIC = b"XDF:"
 _STREAM_HEADER, _SAMPLES, _CLOCK_OFFSET, _FOOTER = 2, 3, 4, 6
 _MAX_CHUNK_BYTES, _MAX_HEADER_BYTES = 2**28, 2**20
-_POWERS_OF_TEN = {"0": "V", "-3": "mV", "-6": "uV"}  # how MNE-LSL states a unit
 
 logger = logging.getLogger(__name__)
 logging.getLogger("pyxdf").addHandler(logging.NullHandler())  # it warns of sound files
@@ -77,7 +76,7 @@ def _read(file: IO[bytes], hints: Hints) -> Recording:
     stamps, values = _load(eeg)
     names = [label or f"ch{i}" for i, label in enumerate(eeg.channel_texts("label"))]
     layout = layout_by_names(names, eeg.rate_hz).picking(hints.channels, names)
-    units = [_POWERS_OF_TEN.get(unit, unit) for unit in eeg.channel_texts("unit")]
+    units = eeg.channel_texts("unit")
     picked = [channel.column for channel in layout.channels]
     samples = np.ascontiguousarray(values[:, picked], np.float64)
     samples *= [microvolts_in(units[column]) or 1.0 for column in picked]
