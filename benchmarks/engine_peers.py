@@ -133,8 +133,8 @@ class Ezmsg(Peer):
     def __init__(self, n_channels: int, rate_hz: int) -> None:
         super().__init__(n_channels, rate_hz)
         self._stages = (
-            filters.FilterTransformer(axis="time", coef_type="sos", coefs=self.sections),
-            window.WindowTransformer(axis="time", newaxis="step", window_dur=1, window_shift=0.25),
+            filters.FilterTransformer(coef_type="sos", coefs=self.sections),
+            window.WindowTransformer(newaxis="step", window_dur=1, window_shift=0.25),
             spectrum.SpectrumTransformer(
                 axis="time",
                 window=spectrum.WindowFunction.HANNING,
@@ -145,7 +145,7 @@ class Ezmsg(Peer):
         self._powers = np.ones((5, n_channels, len(SETTINGS.bands)))
 
     def __call__(self, hop: Floats) -> Floats:
-        message = AxisArray(hop, dims=["time", "ch"], axes=self._axes)
+        message = AxisArray(hop, dims=["time", "ch"], axes=self._axes, stream_dim="time")
         for stage in self._stages:
             message = stage(message)
         for density in message.data:

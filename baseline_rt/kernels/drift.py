@@ -25,6 +25,8 @@ LEVEL, NOISE, BRIDGED, MAINS, DEAD, ADRIFT, REFIT, RESTING = (1 << bit for bit i
 _HOLDING_SHARE = 0.55
 _HUM_RISE_DB = 15.0
 _ADRIFT_CHANGE_DB = 12.0
+# A smaller rise on many channels may be the brain's, and must not cost reliability.
+_LEAST_NOISE_DB = 3.0
 _BRIDGE_CORRELATION, _BRIDGE_RISE = 0.8, 0.75
 
 
@@ -251,7 +253,7 @@ def _explain_as_a_whole(gauge: Gauge) -> None:
             gauge.gain_db[channel] = 0.0
             for index in range(4):
                 gauge.gain_db[channel] += change[index] / per_db[index] / 4
-            if max(change[0], change[1], change[2], change[3]) > 3:
+            if is_new or gauge.gain_db[channel] > _LEAST_NOISE_DB:
                 is_noisy = _is_noise(gauge, channel)
                 findings[channel] = findings[channel] & ~LEVEL | NOISE * is_noisy
                 n_noisy += is_noisy
