@@ -72,7 +72,7 @@ def _cases(server, stream):
         ("a long message of samples", lambda: _send_long_message(server, stream), [1009]),
         ("a flood of markers", lambda: _mark_until_refused(server, stream), [429]),
         ("too many sockets", lambda: _connect_until_refused(server), [429]),
-        ("too many streams", post("/streams", b'{"device": "simulator", "speed": 3}'), [429]),
+        ("too many streams", lambda: _open_until_refused(server), [429]),
     ]
 
 
@@ -131,3 +131,8 @@ def _connect_until_refused(server):
         except InvalidStatus as refusal:
             return refusal.response.status_code
     return None
+
+
+def _open_until_refused(server):
+    replies = [server.http.post("/streams", json={"device": "simulator"}) for _ in range(3)]
+    return replies[-1].status_code
