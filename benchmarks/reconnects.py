@@ -43,10 +43,13 @@ def _killing(server: Server, device_file: Path) -> Outage:
 def _headsets(server: Server, folder: Path, cortex: Cortex, stack: ExitStack):
     """Each one's name, request and outages."""
     for number in range(4):
-        board = Cyton(folder / f"tty{number}", daisy=number >= 2, burst_s=0.02)
+        board = Cyton(folder / f"tty{number}", daisy=number >= 2)
         stack.callback(board.unplug)
         outages = [
-            [Outage("dongle unplugged", board.unplug, board.plug_in)],
+            [
+                Outage("50 packets lost", partial(setattr, board, "n_to_lose", 50)),
+                Outage("dongle unplugged", board.unplug, board.plug_in),
+            ],
             [_switching("board off", board, "powered", False), _killing(server, board.path)],
         ][number % 2]
         yield board.profile.title, {"device": board.profile.id, "address": str(board.path)}, outages
@@ -78,7 +81,7 @@ def _suffer(server: Server, name: str, stream_id: str, outages: list[Outage]) ->
     rows = []
     with listening(server, stream_id) as listener:
         for outage in outages:
-            lengths_s = (0, 0) if outage.name == "driver killed" else LENGTHS_S
+            lengths_s = LENGTHS_S if outage.end else (0, 0)
             reported, resumed = zip(*(outage.suffer(listener, s) for s in lengths_s), strict=True)
             rows.append(f"{name:20}{outage.name:18}{max(reported):10.2f}{max(resumed):10.2f}")
     return rows

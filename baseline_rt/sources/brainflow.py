@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -15,7 +16,7 @@ from baseline_rt.sources.continuity import Continuity
 from baseline_rt.sources.layout import Layout, choose_channels
 from baseline_rt.sources.request import SourceRequest
 from baseline_rt.sources.serial_ports import Dongle, access_problem, greet
-from baseline_rt.sources.source import FatalSourceError, Feed, Source
+from baseline_rt.sources.source import FatalSourceError, Feed, Source, headset_key
 from baseline_rt.sources.threads import call
 
 # A radio link is slow to make anew, and a serial one quick.
@@ -61,7 +62,7 @@ class BrainFlowSource(Source):
                     raise InvalidInputError(str(error)) from None
             self.key = self._dongle.key
         elif self._unit:
-            self.key = _unit_key(self._unit)
+            self.key = headset_key(self._unit)
         elif self._connection != "none":
             self.key = f"the only {profile.title}"
         self._by_radio = self._connection not in ("none", "serial")
@@ -81,7 +82,7 @@ class BrainFlowSource(Source):
             )
         parameters = self._parameters()
         if self._dongle:
-            parameters["serial_port"] = await call(self._reach_dongle)
+            parameters["serial_port"] = await call(partial(self._reach, self._dongle))
             feed.claim(self._dongle.key)
         with TemporaryDirectory(prefix="baseline-rt-", ignore_cleanup_errors=True) as folder:
             scanning = self._connection == "bluetooth" and not self._unit
@@ -109,9 +110,9 @@ class BrainFlowSource(Source):
         is_address = self._connection != "named" and _RADIO_ADDRESS.fullmatch(self._unit)
         return {"mac_address" if is_address else "serial_number": self._unit}
 
-    def _reach_dongle(self) -> str:
-        assert self._dongle
-        path = self._dongle.locate()
+    def _reach(self, dongle: Dongle) -> str:
+        """The port. A board that has failed before is greeted first, which is quicker."""
+        path = dongle.locate()
         if problem := access_problem(path):
             raise SourceError(problem)
         if self._has_tried and self._profile.greeting:
@@ -121,15 +122,14 @@ class BrainFlowSource(Source):
 
     def _handle(self, report: Report, order: Order, feed: Feed, continuity: Continuity) -> None:
         if isinstance(report, Rows):
-            table = np.frombuffer(report.data).reshape(-1, 2 + len(self._columns))
-            continuity.add(table[:, 2:].copy(), table[:, 0], table[:, 1].astype(np.int64))
+            continuity.add_table(np.frombuffer(report.data).reshape(-1, 2 + len(self._columns)))
         elif isinstance(report, Ready):
             if order.scan_log:
                 log = Path(order.scan_log).read_text(errors="replace")
                 if unit := scanned_unit(log, self._profile):
                     self._unit, name = unit
-                    feed.claim(_unit_key(self._unit))
-                    feed.claim(_unit_key(name))
+                    feed.claim(headset_key(self._unit))
+                    feed.claim(headset_key(name))
             self._has_opened = True
             if self._is_identified:
                 self.patience_s = RADIO_PATIENCE_S if self._by_radio else PATIENCE_S
@@ -155,7 +155,3 @@ def scanned_unit(log: str, profile: Profile) -> tuple[str, str] | None:
         names = ", ".join(sorted(name for _, name in met))
         raise FatalSourceError(f"Several headsets are in reach. Give one as `address`: {names}.")
     return met.pop() if met else None
-
-
-def _unit_key(address: str) -> str:
-    return f"the headset {address.casefold()!r}"

@@ -63,6 +63,10 @@ class Continuity:
         while self._held and self._release(*self._held):
             pass
 
+    def add_table(self, table: Floats) -> None:
+        """The same, from rows that begin with their stamp and their count."""
+        self.add(table[:, 2:].copy(), table[:, 0], table[:, 1].astype(np.int64))
+
     def _count_lost(self, counter: Counter, counts: Ints, stamps: Floats) -> Ints:
         """Samples missing before each row; -1 for a row that is stale."""
         if self._last_count is None:

@@ -23,7 +23,7 @@ from baseline_rt.sources.cortex_client import (
 )
 from baseline_rt.sources.layout import Layout, choose_channels
 from baseline_rt.sources.request import SourceRequest
-from baseline_rt.sources.source import FatalSourceError, Feed, Source
+from baseline_rt.sources.source import FatalSourceError, Feed, Source, headset_key
 
 POLL_S, SCAN_S, CONNECT_S = 0.5, 20.0, 5.0
 CHUNKS_A_SECOND = 32
@@ -44,7 +44,7 @@ class CortexSource(Source):
             raise InvalidInputError(NO_CREDENTIALS)
         self._request, self._profile = request, profile
         self._headset = request.address
-        self.key = _headset_key(self._headset) if self._headset else f"the only {profile.title}"
+        self.key = headset_key(self._headset) if self._headset else f"the only {profile.title}"
         self.hint = profile.hint
         self._sessions_at: deque[float] = deque([-math.inf] * MAX_SESSIONS, MAX_SESSIONS)
 
@@ -90,7 +90,7 @@ class CortexSource(Source):
                     await cortex.ask("controlDevice", command="refresh")
             else:
                 self._headset = cortex.headset = headset["id"]
-                feed.claim(_headset_key(headset["id"]))
+                feed.claim(headset_key(headset["id"]))
                 if headset["status"] == "connected":
                     return headset
                 if headset["status"] == "discovered" and now - asked_at > CONNECT_S:
@@ -152,8 +152,8 @@ class _Decoder:
         self._rows.append([stamp, sample["COUNTER"], *signal])
         markers = sample.get("MARKERS") or []
         if len(self._rows) >= self._chunk_rows or markers:
-            table, self._rows = np.array(self._rows, np.float64), []
-            self._continuity.add(table[:, 2:].copy(), table[:, 0], table[:, 1].astype(np.int64))
+            self._continuity.add_table(np.array(self._rows, np.float64))
+            self._rows = []
         for marker in markers:
             self._feed.marker(str(marker.get("label") or marker.get("value")), stamp)
 
@@ -162,7 +162,3 @@ class _Decoder:
             if isinstance(names, list):
                 level = dict(zip(names, levels, strict=False))
                 self._feed.contact([level.get(s, math.nan) / _BEST_CONTACT for s in self._sensors])
-
-
-def _headset_key(headset: str) -> str:
-    return f"the headset {headset.upper()}"

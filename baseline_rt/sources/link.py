@@ -11,6 +11,7 @@ from baseline_rt.errors import BaselineError, ConflictError, SourceError
 from baseline_rt.messages import SourceState, Status
 from baseline_rt.sources.layout import Layout
 from baseline_rt.sources.push import PushSource
+from baseline_rt.sources.rate import RateMeter
 from baseline_rt.sources.simulated import SimulatedSource
 from baseline_rt.sources.simulator import Simulator
 from baseline_rt.sources.source import Chunk, FatalSourceError, Source
@@ -24,8 +25,6 @@ STALL_S = 1.25
 REPORT_EVERY_S = 1.0
 FIRST_BACKOFF_S = 0.125
 MAX_MARKER_OFFSET_S = 60.0
-RATE_SPAN_S = 5.0
-RATE_TOLERANCE = 0.1
 
 _STREAMING = SourceState.STREAMING
 _FINAL = (SourceState.ENDED, SourceState.FAILED, SourceState.STOPPED)
@@ -75,8 +74,7 @@ class Link:
         self._n_received = self._n_lost = 0
         self._connected_at: float | None = None
         self._heard_at = self._reported_at = time.monotonic()
-        self._span_began_at, self._span_began_n = 0.0, 0
-        self._earlier_span = (0.0, 0)
+        self._meter = RateMeter(self._heard_at, 0)
 
     @property
     def key(self) -> str | None:
@@ -118,12 +116,13 @@ class Link:
     def status(self) -> Status:
         """The present state, as a new message."""
         rate_hz = self.layout.rate_hz if self.layout else None
+        measured_hz = self._meter.rate_hz(self._heard_at, self._n_received)
         return Status(
             t=(self._n_received + self._n_lost) / rate_hz if rate_hz else 0.0,
             state=self.state,
             advice=self._advice or self._remark,
             nominal_rate_hz=rate_hz,
-            measured_rate_hz=self._measured_rate_hz(),
+            measured_rate_hz=measured_hz if self.state is _STREAMING else None,
             reconnects=self.reconnects,
         )
 
@@ -158,10 +157,12 @@ class Link:
             if now - self._reported_at >= REPORT_EVERY_S:
                 self._report()
 
+    # The source's side, which `Feed` describes
+
     def claim(self, key: str) -> None:
         self._supervisor.claim(key, self)
 
-    def advise(self, advice: str) -> None:
+    def advise(self, advice: str | None) -> None:
         self._enter(SourceState.RECONNECTING if self._broken else self.state, advice)
 
     def note(self, remark: str | None) -> None:
@@ -186,11 +187,12 @@ class Link:
             if self.state in _FINAL:
                 return
             self._resume(now, len(chunk))
-        elif now - self._span_began_at >= RATE_SPAN_S and self._heard_at > self._span_began_at:
-            self._judge_rate()
         self._heard_at, self._timestamp = now, timestamp
         self._n_received += len(chunk)
         self._sink.on_samples(chunk, timestamp)
+        if now >= self._meter.due_at:
+            nominal_hz = self.layout.rate_hz if self.layout and self.source.live else None
+            self.advise(self._meter.end_span(now, self._n_received, nominal_hz))
 
     def gap(self, n_lost: int) -> None:
         if self.state not in _FINAL:
@@ -270,30 +272,8 @@ class Link:
             self.reconnects += 1
             self.gap(max(1, round((now - self._heard_at) * self.layout.rate_hz) - n_rows))
         self._backoff_s = FIRST_BACKOFF_S
-        self._span_began_at, self._span_began_n = now, self._n_received + n_rows
-        self._earlier_span = (now, self._span_began_n)
+        self._meter = RateMeter(now, self._n_received + n_rows)
         self._enter(_STREAMING)
-
-    def _measured_rate_hz(self) -> float | None:
-        """Samples a second over the last one or two spans."""
-        began_at, began_n = self._earlier_span
-        seconds = self._heard_at - began_at
-        if self.state is not _STREAMING or seconds < 1:
-            return None
-        return round((self._n_received - began_n) / seconds, 1)
-
-    def _judge_rate(self) -> None:
-        measured_hz, advice = self._measured_rate_hz(), None
-        if self.source.live and self.layout and measured_hz is not None:
-            nominal_hz = self.layout.rate_hz
-            if abs(measured_hz / nominal_hz - 1) > RATE_TOLERANCE:
-                advice = (
-                    f"{measured_hz:.0f} samples arrive each second, not {nominal_hz:g}. Move the "
-                    "headset nearer its receiver, and check the rate that the sender is set to."
-                )
-        self._earlier_span = (self._span_began_at, self._span_began_n)
-        self._span_began_at, self._span_began_n = self._heard_at, self._n_received
-        self._enter(_STREAMING, advice)
 
     def _enter(self, state: SourceState, advice: str | None = None) -> None:
         if self.state not in _FINAL and (state, advice) != (self.state, self._advice):

@@ -62,3 +62,8 @@ class Source:
     async def run(self, feed: Feed) -> None:
         """Connect once and deliver. Return at the signal's end; raise `SourceError` to retry."""
         raise NotImplementedError
+
+
+def headset_key(address: str) -> str:
+    """The key of a headset that has a name or an address of its own."""
+    return f"the headset {address.casefold()!r}"

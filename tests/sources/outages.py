@@ -39,24 +39,29 @@ def is_frame(message):
     return message["type"] == "frame"
 
 
+def is_bad_news(message):
+    return message["type"] == "gap" or (
+        message["type"] == "status" and message["state"] != "streaming"
+    )
+
+
 @dataclass
 class Outage:
     name: str
     begin: Callable[[], None]
-    end: Callable[[], None] = lambda: None
+    end: Callable[[], None] | None = None
 
     def suffer(self, listener, seconds):
         """Seconds until the loss is reported, and from the signal's return to the next frame."""
         listener.first(time.monotonic(), is_frame)
         began_at = time.monotonic()
         self.begin()
-        reported_at, _ = listener.first(
-            began_at, lambda m: m["type"] == "status" and m["state"] != "streaming"
-        )
+        reported_at, _ = listener.first(began_at, is_bad_news)
         time.sleep(max(0, began_at + seconds - time.monotonic()))
         ended_at = time.monotonic() if seconds else began_at
-        self.end()
-        gap_at, _ = listener.first(reported_at, lambda m: m["type"] == "gap")
+        if self.end:
+            self.end()
+        gap_at, _ = listener.first(began_at, lambda m: m["type"] == "gap")
         early = [m for at, m in listener.heard if reported_at < at < gap_at and is_frame(m)]
         assert not early, "frames were made while no signal came"
         frame_at, _ = listener.first(gap_at, is_frame)

@@ -116,3 +116,14 @@ def test_a_sender_that_drops_half_its_samples_has_gaps_and_little_delay():
     tap = run(np.arange(6000) // 10 * 10 / 137 + np.arange(6000) % 10 / 250, 250, 10)
     assert sum(n_lost for _, n_lost in tap.gaps) > 0.7 * 6000 * (250 / 137 - 1)
     assert tap.n_rows > 6000 - 250
+
+
+@given(
+    st.lists(st.sampled_from([0, 0.004, 0.05, -0.6, 0.7, 5, -1e6, 1e6]), min_size=1, max_size=300),
+    st.integers(1, 40),
+)
+def test_whatever_the_stamps_rows_come_once_and_in_order(steps, chunk_rows):
+    stamps = np.cumsum([*steps, *[1 / 256] * 1000])
+    tap = run(stamps, 256, chunk_rows)
+    assert np.array_equal(tap.rows[:, 0], np.arange(len(stamps)))
+    assert all(0 < n_lost < 3600 * 256 for _, n_lost in tap.gaps)

@@ -8,6 +8,7 @@ import pytest
 from baseline_rt.engine.recording import RecordedContact, RecordedGap, RecordedMarker, Recording
 from baseline_rt.errors import ConflictError, InvalidInputError, LimitError, NotFoundError
 from baseline_rt.sources import link as link_module
+from baseline_rt.sources import rate
 from baseline_rt.sources import supervisor as supervisor_module
 from baseline_rt.sources.layout import Layout
 from baseline_rt.sources.link import Link
@@ -102,7 +103,7 @@ def test_a_headset_that_returns_with_another_montage_is_not_let_in(bench, impati
 
 
 def test_a_rate_far_from_the_nominal_is_reported(bench, monkeypatch):
-    monkeypatch.setattr(link_module, "RATE_SPAN_S", 1.1)
+    monkeypatch.setattr(rate, "SPAN_S", 1.1)
     tap = bench.start(Link(bench.supervisor, Headset(("Cz",), n_chunks=1000), None))
     status = tap.wait_for("streaming", "not 200")
     assert status.measured_rate_hz <= 101

@@ -28,6 +28,11 @@ def devices(as_json: JsonOption = False) -> None:
     found = Table("In reach", "Address", "Description", box=None)
     found.columns[1].overflow = "fold"
     for unit in discovery.found:
-        found.add_row(unit.device or "unknown", unit.address, unit.description)
+        found.add_row(unit.device or "unknown", *map(_printable, (unit.address, unit.description)))
     console.print(found if discovery.found else "Nothing was found in reach.")
     console.print(*discovery.notes, sep="\n")
+
+
+def _printable(text: str) -> str:
+    """Anyone on the network can name an outlet, and a terminal obeys escape codes."""
+    return "".join(filter(str.isprintable, text))

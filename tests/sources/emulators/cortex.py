@@ -8,6 +8,8 @@ import time
 from contextlib import suppress
 
 import trustme
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
 from websockets.exceptions import ConnectionClosed
 from websockets.sync.server import serve
 
@@ -18,6 +20,18 @@ CLIENT_ID, SECRET, TOKEN = "id-8d1f0c", "secret-55aa17c3", "token-91be40d2"
 EPOC = "EPOCX-E5020001"
 SENSORS = list(find_profile("epoc-x").channels)
 RATE_HZ = 128
+
+
+def _authority_like_emotivs():
+    """A root with no keyUsage extension, which Python 3.13 refuses by default."""
+    usual = trustme.CA()
+    root = x509.load_pem_x509_certificate(usual.cert_pem.bytes())
+    key = serialization.load_pem_private_key(usual.private_key_pem.bytes(), None)
+    validity = root.not_valid_before_utc, root.not_valid_after_utc
+    kept = [each for each in root.extensions if not isinstance(each.value, x509.KeyUsage)]
+    builder = x509.CertificateBuilder(root.issuer, root.subject, key.public_key(), 1, *validity, kept)
+    pem = builder.sign(key, hashes.SHA256()).public_bytes(serialization.Encoding.PEM)
+    return trustme.CA.from_pem(pem, usual.private_key_pem.bytes())
 
 
 class Cortex:
@@ -34,7 +48,7 @@ class Cortex:
         self.n_to_lose = 0
         self.markers = []
         self.signal = Simulator(SENSORS, RATE_HZ, rails_uv=(0, 8400)).read(30 * RATE_HZ)
-        authority = trustme.CA()
+        authority = _authority_like_emotivs()
         authority.cert_pem.write_to_path(folder / "ca.pem")
         self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         authority.issue_cert("127.0.0.1").configure_cert(self._tls)

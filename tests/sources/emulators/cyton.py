@@ -18,7 +18,7 @@ PACKETS_A_SECOND = 250
 class Cyton:
     """`path` is a link to the terminal, which keeps its name from one plugging to the next."""
 
-    def __init__(self, path, daisy=False, burst_s=0.02):
+    def __init__(self, path, daisy=False):
         self.path = path
         self.profile = find_profile("cyton-daisy" if daisy else "cyton")
         self.sent = []
@@ -26,7 +26,7 @@ class Cyton:
         self.n_to_lose = 0
         self.powered = True
         self._simulator = Simulator(self.profile.channels, self.profile.rate_hz)
-        self._daisy, self._burst_s = daisy, burst_s
+        self._daisy = daisy
         self._thread = None
         self.plug_in()
 
@@ -51,7 +51,7 @@ class Cyton:
     def _serve(self):
         began_at, n_packets = None, 0
         while not self._unplugged.is_set():
-            readable, _, _ = select.select([self._master], [], [], self._burst_s)
+            readable, _, _ = select.select([self._master], [], [], 0.02)
             commands = os.read(self._master, 64).decode() if readable else ""
             if not self.powered:
                 began_at = None
