@@ -50,11 +50,12 @@ def test_a_calibration_from_lsl_and_from_brainflow_outlives_a_restart(real_data,
 
 
 def test_a_classroom_keeps_its_headsets_apart_and_its_secrets(tmp_path, sending, cortex):
-    muses = [sending(outlets.muse_lsl()) for _ in range(11)]
+    muses = [sending(outlets.muse_lsl()) for _ in range(4)]
     with Server(tmp_path / "data") as server:
         found = server.http.get("/devices").json()["found"]
         assert ("epoc-x", EPOC) in [(each["device"], each["address"]) for each in found]
         ids = [server.open("lsl", address=muse.address) for muse in muses]
+        ids += [server.open(device) for device in ["synthetic"] * 2 + ["simulator"] * 5]
         ids.append(server.open("epoc-x", persistent=True))
         assert server.http.post("/streams", json={"device": "epoc-x"}).status_code == 409
 

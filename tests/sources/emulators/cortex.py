@@ -29,7 +29,9 @@ def _authority_like_emotivs():
     key = serialization.load_pem_private_key(usual.private_key_pem.bytes(), None)
     validity = root.not_valid_before_utc, root.not_valid_after_utc
     kept = [each for each in root.extensions if not isinstance(each.value, x509.KeyUsage)]
-    builder = x509.CertificateBuilder(root.issuer, root.subject, key.public_key(), 1, *validity, kept)
+    builder = x509.CertificateBuilder(
+        root.issuer, root.subject, key.public_key(), 1, *validity, kept
+    )
     pem = builder.sign(key, hashes.SHA256()).public_bytes(serialization.Encoding.PEM)
     return trustme.CA.from_pem(pem, usual.private_key_pem.bytes())
 
