@@ -2,7 +2,7 @@
 
 LAPACK spends most of a small eigenproblem on branches and calls. Here the last axis holds one
 problem in each *lane*, and all lanes take the same steps, so every inner loop is a vector
-operation. Only lower triangles are read and written.
+operation. Only one triangle of each matrix is read and written.
 """
 
 import math
@@ -14,7 +14,8 @@ from baseline_rt.kernels.jit import kernel, subkernel
 
 _LANES = 64
 _MAX_SWEEPS = 60
-_CONVERGED = 1e-24  # A squared coupling, against the eigenvalue's square.
+# A squared coupling over the eigenvalue's square. Ignoring it errs by as much in a distance.
+_CONVERGED = 1e-13
 _TINY = 1e-200  # Keeps a lane that has already converged from dividing zero by zero.
 
 
@@ -50,9 +51,9 @@ def squared_distances(first: Floats, second: Floats) -> Floats:
     scratch = np.empty((2 * size + 5, _LANES))
     for start in range(0, n_pairs, _LANES):
         n_lanes = min(_LANES, n_pairs - start)
-        _cholesky(first, start, n_lanes, quotient)
+        _cholesky(first, start, n_lanes, matrix)
         _cholesky(second, start, n_lanes, factor)
-        _divide(quotient, factor, n_lanes)
+        _divide(matrix, factor, n_lanes, quotient)
         _square(quotient, n_lanes, matrix)
         _tridiagonalise(matrix, n_lanes, values, couplings, scratch)
         _diagonalise(values, couplings, n_lanes, scratch)
@@ -63,44 +64,60 @@ def squared_distances(first: Floats, second: Floats) -> Floats:
 
 
 @subkernel
+def _add_dot(total: Floats, sign: float, left: Floats, right: Floats, n_lanes: int) -> None:
+    """`total += sign * sum(left * right, axis=0)`, by fours, which spares loads and stores."""
+    n_in_fours = len(left) - len(left) % 4
+    for k in range(0, n_in_fours, 4):
+        for lane in range(n_lanes):
+            total[lane] += sign * (
+                left[k, lane] * right[k, lane]
+                + left[k + 1, lane] * right[k + 1, lane]
+                + left[k + 2, lane] * right[k + 2, lane]
+                + left[k + 3, lane] * right[k + 3, lane]
+            )
+    for k in range(n_in_fours, len(left)):
+        for lane in range(n_lanes):
+            total[lane] += sign * left[k, lane] * right[k, lane]
+
+
+@subkernel
 def _cholesky(packed: Floats, start: int, n_lanes: int, factor: Floats) -> None:
+    """The diagonal holds its reciprocals, since division is slow."""
     for i in range(len(factor)):
         for j in range(i + 1):
             entries = packed[i * (i + 1) // 2 + j, start:]
             for lane in range(n_lanes):
                 factor[i, j, lane] = entries[lane]
-            for k in range(j):
-                for lane in range(n_lanes):
-                    factor[i, j, lane] -= factor[i, k, lane] * factor[j, k, lane]
+            _add_dot(factor[i, j], -1.0, factor[i, :j], factor[j, :j], n_lanes)
             if j < i:
                 for lane in range(n_lanes):
-                    factor[i, j, lane] /= factor[j, j, lane]
+                    factor[i, j, lane] *= factor[j, j, lane]
         for lane in range(n_lanes):
-            factor[i, i, lane] = math.sqrt(factor[i, i, lane])
+            factor[i, i, lane] = 1 / math.sqrt(factor[i, i, lane])
 
 
 @subkernel
-def _divide(quotient: Floats, factor: Floats, n_lanes: int) -> None:
-    """`quotient = factor⁻¹ quotient`, by forward substitution."""
-    for i in range(len(factor)):
-        for j in range(i + 1):
-            for k in range(j, i):
-                for lane in range(n_lanes):
-                    quotient[i, j, lane] -= factor[i, k, lane] * quotient[k, j, lane]
+def _divide(first: Floats, second: Floats, n_lanes: int, quotient: Floats) -> None:
+    """`quotient = (second⁻¹ first)ᵀ` for two Cholesky factors, by forward substitution."""
+    for j in range(len(first)):
+        for lane in range(n_lanes):
+            quotient[j, j, lane] = second[j, j, lane] / first[j, j, lane]
+        for i in range(j + 1, len(first)):
             for lane in range(n_lanes):
-                quotient[i, j, lane] /= factor[i, i, lane]
+                quotient[j, i, lane] = first[i, j, lane]
+            _add_dot(quotient[j, i], -1.0, second[i, j:i], quotient[j, j:i], n_lanes)
+            for lane in range(n_lanes):
+                quotient[j, i, lane] *= second[i, i, lane]
 
 
 @subkernel
-def _square(factor: Floats, n_lanes: int, matrix: Floats) -> None:
-    """`matrix = factor factorᵀ`."""
-    for i in range(len(factor)):
+def _square(upper: Floats, n_lanes: int, matrix: Floats) -> None:
+    """`matrix = upper upperᵀ`."""
+    for i in range(len(upper)):
         for j in range(i + 1):
             for lane in range(n_lanes):
                 matrix[i, j, lane] = 0.0
-            for k in range(j + 1):
-                for lane in range(n_lanes):
-                    matrix[i, j, lane] += factor[i, k, lane] * factor[j, k, lane]
+            _add_dot(matrix[i, j], 1.0, upper[i, i:], upper[j, i:], n_lanes)
 
 
 @subkernel
@@ -136,10 +153,10 @@ def _reflect(matrix: Floats, normal: Floats, n_lanes: int, scratch: Floats) -> N
     overlap, image = scratch[0], scratch[1:]
     scratch[: size + 1] = 0.0
     for i in range(size):
-        for j in range(size):
-            row, column = max(i, j), min(i, j)
+        _add_dot(image[i], 1.0, matrix[i, : i + 1], normal, n_lanes)
+        for j in range(i + 1, size):
             for lane in range(n_lanes):
-                image[i, lane] += matrix[row, column, lane] * normal[j, lane]
+                image[i, lane] += matrix[j, i, lane] * normal[j, lane]
         for lane in range(n_lanes):
             overlap[lane] += image[i, lane] * normal[i, lane]
     for i in range(size):
