@@ -10,5 +10,5 @@ ChannelsOption: TypeAlias = Annotated[
 
 
 def names_in(option: str) -> list[str]:
-    """The distinct names in a comma-separated option."""
-    return list(dict.fromkeys(name.strip() for name in option.split(",") if name.strip()))
+    """The names in a comma-separated option."""
+    return [name.strip() for name in option.split(",") if name.strip()]

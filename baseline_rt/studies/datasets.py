@@ -23,7 +23,7 @@ from baseline_rt.studies.sessions import (
 )
 
 MOABB_PREFIX = "moabb:"
-SESSION_SUFFIXES = (".npz", ".edf", ".bdf", ".xdf", ".brt", ".csv", ".tsv", ".txt")
+SESSION_SUFFIXES = (".npz", ".edf", ".bdf", ".xdf", ".brt", ".csv", ".tsv", ".txt", ".zip")
 
 
 @dataclass(frozen=True)

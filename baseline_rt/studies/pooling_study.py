@@ -18,13 +18,12 @@ from baseline_rt.engine.baseline import Baseline
 from baseline_rt.engine.engine import Engine
 from baseline_rt.engine.recording import Recording
 from baseline_rt.errors import InvalidInputError
-from baseline_rt.recordings.reading import read_recording
 from baseline_rt.studies.datasets import all_session_files
 from baseline_rt.studies.plots import draw_people
 from baseline_rt.studies.pooling import comparable, judge_history, pool, pool_kept
 from baseline_rt.studies.progress import progress
 from baseline_rt.studies.report import Note, Part, Plot, Report, Table
-from baseline_rt.studies.sessions import rows_at_losses
+from baseline_rt.studies.sessions import read_one_of_many, rows_at_losses
 from baseline_rt.studies.statistics import compare, estimate
 
 if TYPE_CHECKING:
@@ -73,7 +72,7 @@ def study_pooling(
         history = histories[_match(person, name) if person else str(path.parent)]
         this_sitting = _match(sitting, name) if sitting else name
         earlier = [baseline for at, baseline in reversed(history) if at != this_sitting]
-        recording = read_recording(path)
+        recording = read_one_of_many(path)
         fresh = _calibrate(recording, 0, FULL_S)
         if earlier:
             if fresh and (case := _study_case(recording, fresh, earlier)):

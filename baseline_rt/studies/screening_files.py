@@ -21,6 +21,7 @@ from baseline_rt.studies.sessions import (
     Session,
     filtered_signal,
     is_epochs_file,
+    read_one_of_many,
     read_session,
 )
 
@@ -71,9 +72,7 @@ def _read_covariances(path: Path, channels: Sequence[str]) -> tuple[Floats, list
     if is_epochs_file(path):
         session = read_session(path, selection)
         return trial_covariances(session), session.channels
-    from baseline_rt.recordings.reading import read_recording
-
-    recording = read_recording(path)
+    recording = read_one_of_many(path)
     columns = selection.columns(recording.channels, str(path))
     signal = filtered_signal(recording, columns)
     windows = [signal[:, rows] for rows in _clean_windows(recording, columns)]

@@ -9,10 +9,13 @@ from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.signal import sosfilt
 
 from baseline_rt.arrays import Bools, Floats
+from baseline_rt.engine.filter_design import design_filter
 from baseline_rt.engine.recording import Recording
-from baseline_rt.errors import InvalidInputError, LimitError, RecordingError
+from baseline_rt.errors import BaselineError, InvalidInputError, LimitError, RecordingError
+from baseline_rt.recordings.reading import read_recording
 from baseline_rt.settings import MAX_RATE_HZ, MIN_RATE_HZ, Settings
 
 MAX_NPZ_BYTES = 2 * 1024**3
@@ -56,7 +59,8 @@ class Selection:
                 f"{source} has no channel {', '.join(missing)}; it has {', '.join(channels)}. "
                 "Choose channels that all sessions share with --channels."
             )
-        return [known.index(name.casefold()) for name in self.channels] or list(range(len(known)))
+        wanted = dict.fromkeys(name.casefold() for name in self.channels)
+        return [known.index(name) for name in wanted] or list(range(len(known)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,9 +103,15 @@ def read_session(path: Path, selection: Selection) -> Session:
     """Read an `.npz` file of epochs, or cut a recording at its markers."""
     if is_epochs_file(path):
         return _read_epochs(path, selection)
-    from baseline_rt.recordings.reading import read_recording
+    return cut_at_markers(str(path), read_one_of_many(path), selection)
 
-    return cut_at_markers(str(path), read_recording(path), selection)
+
+def read_one_of_many(path: Path) -> Recording:
+    """`read_recording`, with errors that say which file is meant."""
+    try:
+        return read_recording(path)
+    except BaselineError as error:
+        raise RecordingError(f"{path}: {error}") from None
 
 
 def read_alike(readers: Iterable[SessionReader], selection: Selection) -> list[Session]:
@@ -142,8 +152,8 @@ def cut_at_markers(name: str, recording: Recording, selection: Selection) -> Ses
         if selection.wants(label):
             end = onsets[min(bisect_right(onsets, onset), len(markers))]
             rows = selection.rows(recording.rate_hz, onset, end)
-            is_whole = 0 <= rows.start < rows.stop <= signal.shape[1]
-            trials.append(signal[:, rows] if is_whole else np.array([np.nan]))
+            fits = 0 <= rows.start < rows.stop <= signal.shape[1]
+            trials.append(signal[:, rows] if fits else np.array([np.nan]))
             labels.append(label)
     found = (marker.label for marker in markers)
     channels = [recording.channels[column] for column in columns]
@@ -158,10 +168,6 @@ def rows_at_losses(recording: Recording) -> Bools:
 
 def filtered_signal(recording: Recording, columns: Sequence[int]) -> Floats:
     """`(n_channels, n_samples)` through the engine's default filter, with NaN at every loss."""
-    from scipy.signal import sosfilt
-
-    from baseline_rt.engine.filter_design import design_filter
-
     defaults = Settings()
     sections = design_filter(recording.rate_hz, defaults.passband_hz, defaults.notches_hz)
     raw = recording.samples.T[list(columns)].astype(np.float64)
@@ -223,6 +229,11 @@ def _load_arrays(path: Path) -> tuple[Floats, list[str], list[str], float]:
         ) from None
 
 
+def _is_whole(trial: Floats) -> bool:
+    """Some programs fill a lost trial with zeros."""
+    return bool(np.isfinite(trial).all() and (trial.shape[1] == 0 or np.ptp(trial, axis=1).any()))
+
+
 def _whole_trials(
     name: str,
     trials: list[Floats],
@@ -236,9 +247,11 @@ def _whole_trials(
             f"{name} has no trial to use. Its labels or markers are: "
             f"{', '.join(sorted(set(found))[:20]) or 'none'}."
         )
-    whole = [index for index, trial in enumerate(trials) if np.isfinite(trial).all()]
+    whole = [index for index, trial in enumerate(trials) if _is_whole(trial)]
     if not whole:
-        raise RecordingError(f"Every trial of {name} has lost samples, or runs past the end.")
+        raise RecordingError(
+            f"Every trial of {name} is flat, has lost samples, or runs past the end."
+        )
     return Session(
         name,
         [trials[index] for index in whole],

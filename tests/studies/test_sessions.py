@@ -11,7 +11,7 @@ EPOCHS, LABELS = imagery(0, n_trials=10)
 
 def test_a_selection_picks_span_channels_and_labels_in_any_case(tmp_path):
     path = save_epochs(tmp_path / "a.npz", EPOCHS, np.char.upper(LABELS).astype("S"))
-    session = read_session(path, Selection(1, 9, channels=["c4", "C3"], labels=["Left"]))
+    session = read_session(path, Selection(1, 9, channels=["c4", "C3", "C4"], labels=["Left"]))
     assert session.channels == ["C4", "C3"]
     assert session.labels.tolist() == ["left"] * 5
     assert np.array_equal(session.stacked(1), EPOCHS[LABELS == "left"][:, [2, 0], RATE_HZ:])
@@ -33,6 +33,11 @@ def test_trials_with_a_gap_or_nan_or_past_the_end_are_counted_and_left_out():
     session = cut_at_markers("a", recording, Selection(1, 4.5))
     assert session.n_dropped == 3
     assert session.labels.tolist() == np.delete(LABELS, [0, 3, 9]).tolist()
+
+
+def test_a_trial_of_zeros_counts_as_lost(tmp_path):
+    epochs = EPOCHS * (np.arange(10) != 4)[:, None, None]
+    assert read_session(save_epochs(tmp_path / "a.npz", epochs, LABELS), Selection()).n_dropped == 1
 
 
 @pytest.mark.parametrize(
@@ -63,6 +68,12 @@ def test_a_damaged_archive_is_explained_wherever_the_damage_is(tmp_path):
         except InvalidInputError:
             n_refused += 1
     assert n_refused > len(whole) / 6
+
+
+def test_an_unreadable_recording_is_named(tmp_path):
+    (tmp_path / "notes.txt").write_text("Felt sleepy today.")
+    with pytest.raises(RecordingError, match=r"notes\.txt"):
+        read_session(tmp_path / "notes.txt", Selection())
 
 
 def test_what_is_not_there_is_answered_with_what_is(tmp_path):
