@@ -6,7 +6,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import psutil
@@ -24,6 +24,11 @@ _FRAME = b'{"type":"frame","t":'
 def signal_uv(seed: int = 0) -> np.ndarray:
     """Two minutes of a simulated Muse, blinks included."""
     return Simulator(seed=seed).read(_SIGNAL_S * RATE_HZ).astype("<f4")
+
+
+class _Chunk(NamedTuple):
+    data: bytes
+    window_ends: range
 
 
 @dataclass
@@ -53,8 +58,8 @@ class Fleet:
         self, port: int, streams: Sequence[str], n_clients: int = 1, n_signals: int = 16
     ) -> None:
         self._selector = selectors.DefaultSelector()
-        self._n_clients, self._n_signals = n_clients, min(n_signals, len(streams))
-        self._n_rows = 0
+        self._n_clients = n_clients
+        self._n_rows = [0] * min(n_signals, len(streams))
         self._senders = [open_socket(port, f"/v1/streams/{each}/samples") for each in streams]
         self._sent_at: list[dict[int, float]] = [{} for _ in streams]
         for sent_at, stream in zip(self._sent_at, streams, strict=True):
@@ -101,22 +106,26 @@ class Fleet:
         gc.enable()
         return outcome
 
-    def _chunks(self, n_rows: int, count: int) -> list[tuple[list[bytes], range]]:
-        """The next chunks of each signal, and the ends of the windows that they complete."""
-        chunks = []
-        for _ in range(count):
-            start, self._n_rows = self._n_rows, self._n_rows + n_rows
-            rows = [signal_uv(seed)[start : self._n_rows] for seed in range(self._n_signals)]
-            ends = range(max(WINDOW, (start // HOP + 1) * HOP), self._n_rows + 1, HOP)
-            chunks.append(([binary_frame(each.tobytes()) for each in rows], ends))
-        return chunks
+    def _chunks(self, n_rows: int, count: int) -> list[list[_Chunk]]:
+        """The next chunks of each signal."""
+        return [
+            [self._chunk(seed, n_rows) for seed in range(len(self._n_rows))] for _ in range(count)
+        ]
 
-    def _send(self, index: int, chunk: tuple[list[bytes], range], outcome: Outcome) -> None:
-        frames, ends = chunk
-        for end in ends:
+    def _chunk(self, seed: int, n_rows: int) -> _Chunk:
+        start = self._n_rows[seed]
+        # Each signal's first chunk is longer by its own amount, so windows end at different times.
+        stop = start + n_rows + (0 if start else seed * HOP // len(self._n_rows))
+        self._n_rows[seed] = stop
+        ends = range(max(WINDOW, (start // HOP + 1) * HOP), stop + 1, HOP)
+        return _Chunk(binary_frame(signal_uv(seed)[start:stop].tobytes()), ends)
+
+    def _send(self, index: int, chunks: list[_Chunk], outcome: Outcome) -> None:
+        data, window_ends = chunks[index % len(chunks)]
+        for end in window_ends:
             self._sent_at[index][end] = time.perf_counter()
             outcome.n_expected += self._n_clients
-        self._senders[index].sendall(frames[index % self._n_signals])
+        self._senders[index].sendall(data)
 
     def _receive(self, outcome: Outcome, timeout_s: float) -> bool:
         ready = self._selector.select(timeout_s)
