@@ -2,10 +2,12 @@
 
 import asyncio
 import atexit
-import concurrent.futures
 import threading
 from collections.abc import AsyncGenerator, Callable, Coroutine, Generator
+from concurrent.futures import Future, wait
+from contextlib import aclosing, suppress
 from functools import wraps
+from queue import Empty, SimpleQueue
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from baseline_rt.client.asynchronous import AsyncClient
@@ -14,6 +16,8 @@ from baseline_rt.errors import ServiceError
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 _INTERRUPT_CHECK_S = 0.2  # Windows notices Ctrl-C only between waits
+_MAX_READ_AHEAD, _BACKLOG_CHECK_S = 256, 0.02
+_CLOSED = "This client has been closed."
 
 
 def _waiting(
@@ -21,7 +25,7 @@ def _waiting(
 ) -> Callable[Concatenate["Client", _Arguments], _Result]:
     @wraps(method)
     def call(self: "Client", /, *args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
-        return self._run(method(self._client, *args, **kwargs))
+        return self._finish(self._start(method(self._client, *args, **kwargs)))
 
     return call
 
@@ -33,16 +37,34 @@ def _iterating(
     def iterate(
         self: "Client", /, *args: _Arguments.args, **kwargs: _Arguments.kwargs
     ) -> Generator[_Result, None, None]:
-        # If the caller leaves early, the event loop closes `source` when it is collected.
-        source = method(self._client, *args, **kwargs)
-        while (item := self._run(_next_or_none(source))) is not None:
-            yield item
+        items: SimpleQueue[_Result | None] = SimpleQueue()
+        reading = self._start(_read_ahead(method(self._client, *args, **kwargs), items))
+        reading.add_done_callback(lambda _: items.put(None))
+        try:
+            while (item := _take(items)) is not None:
+                yield item
+            self._finish(reading)
+        finally:
+            reading.cancel()
 
     return iterate
 
 
-async def _next_or_none(source: AsyncGenerator[_Result, None]) -> _Result | None:
-    return await anext(source, None)
+async def _read_ahead(
+    source: AsyncGenerator[_Result, None], items: SimpleQueue[_Result | None]
+) -> None:
+    """Asking the loop for each message in turn would cost twice as much as decoding it."""
+    async with aclosing(source):
+        async for item in source:
+            items.put(item)
+            while items.qsize() >= _MAX_READ_AHEAD:  # noqa: ASYNC110 (the taker is another thread)
+                await asyncio.sleep(_BACKLOG_CHECK_S)
+
+
+def _take(items: SimpleQueue[_Result]) -> _Result:
+    while True:
+        with suppress(Empty):
+            return items.get(timeout=_INTERRUPT_CHECK_S)
 
 
 class Client:
@@ -71,7 +93,7 @@ class Client:
         if self._closing.is_set():
             return
         try:
-            self._run(self._client.close())
+            self._finish(self._start(self._client.close()))
         finally:
             self._loop.call_soon_threadsafe(self._closing.set)
             self._thread.join()
@@ -96,16 +118,18 @@ class Client:
         with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
             runner.run(self._closing.wait())
 
-    def _run(self, coroutine: Coroutine[Any, Any, _Result]) -> _Result:
+    def _start(self, coroutine: Coroutine[Any, Any, _Result]) -> Future[_Result]:
         if self._closing.is_set():
             coroutine.close()
-            raise ServiceError("This client has been closed.")
-        future = asyncio.run_coroutine_threadsafe(coroutine, self._loop)
+            raise ServiceError(_CLOSED)
+        return asyncio.run_coroutine_threadsafe(coroutine, self._loop)
+
+    def _finish(self, future: Future[_Result]) -> _Result:
         try:
             while not future.done() and self._thread.is_alive():
-                concurrent.futures.wait([future], _INTERRUPT_CHECK_S)
+                wait([future], _INTERRUPT_CHECK_S)
         finally:
             future.cancel()  # nothing, unless the wait was interrupted
         if future.cancelled():
-            raise ServiceError("This client has been closed.")
+            raise ServiceError(_CLOSED)
         return future.result()

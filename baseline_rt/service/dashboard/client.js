@@ -77,7 +77,7 @@ export class Client {
         return await this.#listen(path, types, deliver, signal);
       } catch (error) {
         if (signal?.aborted) return;
-        if (error.code !== "unreachable" || !latest) throw error;
+        if (error?.code !== "unreachable" || !latest) throw error;
       }
       for (const ledger of ledgers.values()) ledger.loseConnection();
       onMessage(reconnecting(stream, latest.t));
@@ -148,7 +148,9 @@ export class Client {
   }
 
   #unreachable() {
-    return new ServiceError(`No service answers at ${new URL(this.#root).origin}.`, "unreachable");
+    const { origin } = new URL(this.#root);
+    const detail = `No service answers at ${origin}, or it does not allow this page’s origin.`;
+    return new ServiceError(detail, "unreachable");
   }
 }
 

@@ -5,11 +5,29 @@ import { askForToken } from "../parts/dialogs.js";
 import { spoken } from "../parts/format.js";
 import { Session } from "./session.js";
 
-/** @import { Profile, ServiceStatus, StreamInfo } from "../client.js" */
+/** @import { Message, Profile, ServiceStatus, StreamInfo } from "../client.js" */
 
 const POLL_MS = 1500;
+const POLL_MS_PER_STREAM = 10;
 const TOKEN_KEY = "baseline-rt.token";
 const STREAM_KEY = "baseline-rt.stream";
+
+/** @param {number} ms */
+const sleep = (ms) => new Promise((wake) => setTimeout(wake, ms));
+
+/**
+ * The service's refusal or absence, if that is how an action ends. Any other error is a bug.
+ * @param {() => Promise<unknown>} action
+ */
+export async function failureOf(action) {
+  try {
+    await action();
+    return null;
+  } catch (error) {
+    if (error instanceof ServiceError) return error;
+    throw error;
+  }
+}
 
 /** Sends `change` whenever there may be something new to draw. */
 export class App extends EventTarget {
@@ -20,7 +38,7 @@ export class App extends EventTarget {
   /** @type {ServiceStatus | null} */ service = null;
   /** @type {Profile[]} */ profiles = [];
   /** @type {Session | null} */ session = null;
-  /** @type {string | null} Why the latest action failed. */ failure = null;
+  /** @type {ServiceError | null} Why the latest action failed. */ failure = null;
   isOffline = false;
   /** @type {AbortController | null} */ #following = null;
   #refreshes = 0;
@@ -53,32 +71,30 @@ export class App extends EventTarget {
 
   async keepRefreshing() {
     for (;;) {
-      if (await this.refresh()) await new Promise((wake) => setTimeout(wake, POLL_MS));
+      // Describing thousands of streams costs the service time that their frames need.
+      if (await this.refresh()) await sleep(POLL_MS + POLL_MS_PER_STREAM * this.streams.length);
       else this.useToken(await askForToken(Boolean(this.client.token)));
     }
   }
 
   /**
-   * Do what the user asked for, and show them why if the service refuses.
+   * Do what the user asked for, once, and show them why if it fails.
    * @param {() => Promise<unknown>} action
    */
   async attempt(action) {
     this.failure = null;
-    await this.load(action);
+    this.failure = await failureOf(action);
     await this.refresh();
   }
 
   /**
-   * Fetch what a view needs, then redraw.
+   * Fetch what a view needs, as soon as the service can be reached.
    * @param {() => Promise<unknown>} action
    */
   async load(action) {
-    try {
-      await action();
-    } catch (error) {
-      if (!(error instanceof ServiceError)) throw error;
-      this.failure = error.message;
-    }
+    let failure;
+    while ((failure = await failureOf(action))?.code === "unreachable") await sleep(POLL_MS);
+    this.failure = failure ?? this.failure;
     this.#announce();
   }
 
@@ -102,6 +118,7 @@ export class App extends EventTarget {
       if (!this.profiles.length)
         this.profiles = (await this.client.devices({ scan: false })).profiles;
       if (turn !== this.#refreshes) return true; // a later answer knows better
+      if (this.isOffline) this.failure = null;
       [this.service, this.isOffline] = [service, false];
       this.#chooseStream();
     } catch (error) {
@@ -125,20 +142,14 @@ export class App extends EventTarget {
   /** @param {Session} session */
   async #follow(session) {
     const following = (this.#following = new AbortController());
-    try {
-      await this.client.follow(
-        session.id,
-        (message) => {
-          session.take(message);
-          this.#announce();
-        },
-        { signal: following.signal },
-      );
-    } catch (error) {
-      if (!(error instanceof ServiceError)) throw error; // the next refresh finds out why
-    } finally {
-      if (this.#following === following) this.#following = null;
-    }
+    /** @param {Message} message */
+    const take = (message) => {
+      session.take(message);
+      this.#announce();
+    };
+    // If it is refused, the next refresh finds out why.
+    await failureOf(() => this.client.follow(session.id, take, { signal: following.signal }));
+    if (this.#following === following) this.#following = null;
   }
 
   #announce() {

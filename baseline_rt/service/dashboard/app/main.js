@@ -99,8 +99,9 @@ function requestDraw() {
 
 /** Takes the token out of `#token=...`, so that it stays out of the history and off the screen. */
 function takeToken() {
-  if (!location.hash.startsWith("#token=")) return;
-  app.useToken(decodeURIComponent(location.hash.slice("#token=".length)));
+  const token = new URLSearchParams(location.hash.slice(1).replaceAll("+", "%2B")).get("token");
+  if (token === null) return;
+  app.useToken(token);
   history.replaceState(null, "", location.pathname);
 }
 

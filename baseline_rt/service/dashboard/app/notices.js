@@ -31,7 +31,7 @@ export function notices(app) {
     root: html("div", { class: "notices" }, failure, source, alerts),
     draw() {
       const { session } = app;
-      const problems = [app.failure, ...(app.service?.problems ?? [])];
+      const problems = [app.failure?.message, ...(app.service?.problems ?? [])];
       fill(failure, ...problems.map((text) => text && notice("poor", "warning", text)));
 
       const [title, advice = ""] = trouble();

@@ -12,15 +12,18 @@ export function streamPicker(app) {
   const select = html("select", { "aria-label": "Stream", class: "picker" });
   select.onchange = () => app.watch(select.value);
   const state = html("span", { role: "status", "aria-label": "Source" });
+  let listed = app.service;
   return {
     root: row(state, select),
     draw() {
-      fill(
-        select,
-        ...app.streams.map((each) =>
-          option(each.id, `${each.person ?? each.id} · ${app.sourceTitle(each)}`),
-        ),
-      );
+      if (listed !== app.service)
+        fill(
+          select,
+          ...app.streams.map((each) =>
+            option(each.id, `${each.person ?? each.id} · ${app.sourceTitle(each)}`),
+          ),
+        );
+      listed = app.service;
       select.hidden = !app.session;
       if (app.session && select.value !== app.session.id) select.value = app.session.id;
       const now = app.isOffline ? "offline" : (app.session?.status ?? app.stream)?.state;

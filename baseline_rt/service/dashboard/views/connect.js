@@ -17,7 +17,7 @@ import { count, spoken } from "../parts/format.js";
 import { headMap } from "../parts/head-map.js";
 import { sourceTone } from "../parts/words.js";
 
-/** @import { Found, Profile, StreamInfo, StreamRequest } from "../client.js" */
+/** @import { Found, Profile, ServiceStatus, StreamInfo, StreamRequest } from "../client.js" */
 /** @import { App } from "../app/app.js" */
 /** @import { Context, Part } from "../app/main.js" */
 
@@ -51,7 +51,7 @@ function newStreamCard(app) {
   });
   const addressField = field("Address", address);
   const persistent = html("input", { type: "checkbox" });
-  const found = html("div", { class: "stack", role: "status" });
+  const found = html("div", { class: "stack found", role: "status" });
   const preview = html("figure", { class: "preview", "data-tone": "accent" });
   /** @type {() => StreamRequest} */
   const chosen = () => SIMULATORS[device.value]?.request ?? { device: device.value };
@@ -157,10 +157,14 @@ function streamsCard(app) {
   const list = html("ul", { class: "list" });
   /** @type {Map<string, {root: HTMLElement, draw(stream: StreamInfo): void}>} */
   let rows = new Map();
+  /** @type {ServiceStatus | null} */
+  let listed = null;
   const none = html("li", { class: "muted" }, "None yet.");
   return {
     root: card(heading("Open streams"), list),
     draw() {
+      if (listed === app.service) return;
+      listed = app.service;
       rows = new Map(app.streams.map(({ id }) => [id, rows.get(id) ?? streamRow(app, id)]));
       for (const stream of app.streams) rows.get(stream.id)?.draw(stream);
       fill(list, ...(rows.size ? [...rows.values()].map(({ root }) => root) : [none]));

@@ -23,6 +23,7 @@ import { hasBlink, REMEMBERED_S, withoutBlinks } from "../app/session.js";
 /** @import { Part, StreamContext } from "../app/main.js" */
 
 const RECENT_S = 15;
+const MIN_DISTANCE = 10;
 const SPANS_S = [60, 120, 180, 240, 360, 480];
 const SWITCH_MARGIN_Z = 0.75;
 /** @type {Record<Alignment, string>} */
@@ -70,8 +71,8 @@ function cloudsCard({ app, session, config: first }) {
     ...Object.entries(ALIGNMENTS).map(([name, label]) => option(name, label)),
   );
   const frozen = html("input", { type: "checkbox" });
-  /** @type {{revision: number, cloud?: BaselineCloud}} */
-  let fetched = { revision: -1 };
+  /** @type {{config?: Config, cloud?: BaselineCloud}} */
+  let fetched = {};
   let mostChanged = 0;
 
   alignment.onchange = frozen.onchange = async () => {
@@ -91,7 +92,7 @@ function cloudsCard({ app, session, config: first }) {
 
   /** @param {Config} config */
   function adopt(config) {
-    const request = (fetched = { revision: config.revision });
+    const request = (fetched = { config });
     showSettings(config);
     void app.load(async () =>
       Object.assign(request, { cloud: await app.client.baselineCloud(session.id) }),
@@ -100,7 +101,7 @@ function cloudsCard({ app, session, config: first }) {
 
   function draw() {
     const config = session.config ?? first;
-    if (config.revision !== fetched.revision) adopt(config);
+    if (config !== fetched.config) adopt(config);
     const { cloud } = fetched;
     if (!cloud) return;
     const frames = withoutBlinks(session.recent(RECENT_S));
@@ -179,7 +180,11 @@ function distanceCard({ session }) {
       const now = session.frame?.t ?? 0;
       const span = SPANS_S.find((s) => s >= now - (frames[0]?.t ?? now)) ?? REMEMBERED_S;
       const top = roundUp(
-        1.2 * quantile([5, ...withoutBlinks(frames).map(({ distance }) => distance ?? 0)], 0.98),
+        1.5 *
+          Math.max(
+            MIN_DISTANCE,
+            quantile([0, ...withoutBlinks(frames).map(({ distance }) => distance ?? 0)], 0.98),
+          ),
       );
       [plot.xRange, plot.yRange] = [
         [now - span, now],

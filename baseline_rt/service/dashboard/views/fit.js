@@ -1,6 +1,6 @@
 // Fit: each electrode's quality and trace, and what to do about the poor ones.
 
-import { ServiceError } from "../client.js";
+import { failureOf } from "../app/app.js";
 import { apart, columns, currentCard, heading, linkTo, notice, option } from "../parts/controls.js";
 import { fill, html, set } from "../parts/dom.js";
 import { electrodes, percent } from "../parts/format.js";
@@ -8,7 +8,7 @@ import { headMap } from "../parts/head-map.js";
 import { paint, SHOWN_S, Waveform } from "../parts/waveform.js";
 import { gatherReasons, reasonName, reasonRemedy, scoreTone } from "../parts/words.js";
 
-/** @import { Frame } from "../client.js" */
+/** @import { Frame, Message } from "../client.js" */
 /** @import { Part, StreamContext } from "../app/main.js" */
 
 const RANGES_UV = [50, 100, 200, 1000];
@@ -80,14 +80,10 @@ function tracesCard({ app, session, config, left }) {
       paint(canvases[i], trace, Number(range.value));
   }, PAINT_EVERY_MS);
   left.addEventListener("abort", () => clearInterval(painter));
-  app.client
-    .follow(session.id, (message) => message.type === "samples" && waveform.add(message), {
-      types: ["samples"],
-      signal: left,
-    })
-    .catch((error) => {
-      if (!(error instanceof ServiceError)) throw error; // the stream's own session reports it
-    });
+  /** @param {Message} message */
+  const take = (message) => message.type === "samples" && waveform.add(message);
+  // If it is refused, so is the stream's own session, which reports it.
+  void failureOf(() => app.client.follow(session.id, take, { types: ["samples"], signal: left }));
 
   return {
     root: currentCard(
