@@ -115,8 +115,7 @@ export class App extends EventTarget {
     const turn = ++this.#refreshes;
     try {
       const service = await this.client.status();
-      if (!this.profiles.length)
-        this.profiles = (await this.client.devices({ scan: false })).profiles;
+      if (!this.service) this.profiles = (await this.client.devices({ scan: false })).profiles;
       if (turn !== this.#refreshes) return true; // a later answer knows better
       if (this.isOffline) this.failure = null;
       [this.service, this.isOffline] = [service, false];
@@ -135,7 +134,7 @@ export class App extends EventTarget {
       const wanted = [sessionStorage.getItem(STREAM_KEY), "default", streams[0]?.id];
       this.watch(wanted.map((id) => streams.find((each) => each.id === id)).find(Boolean)?.id);
     } else if (!this.#following && stream.state !== session.status?.state) {
-      void this.#follow(session); // a stream that was over has been opened again
+      this.watch(session.id); // a stream that was over has been opened again
     }
   }
 

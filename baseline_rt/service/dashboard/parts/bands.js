@@ -13,7 +13,7 @@ import { mean, sum } from "./statistics.js";
 
 const SHOWN_S = 60;
 const USUAL_Z = 2;
-const MIN_RELIABILITY = 0.5;
+const MIN_RELIABILITY = 0.75;
 
 /** @type {(context: StreamContext) => Part} */
 export function bandsCard({ session, config }) {

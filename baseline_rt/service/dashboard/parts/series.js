@@ -35,9 +35,10 @@ export function seriesCard(series, device, onDelete) {
     }[standing(baseline)]();
     return [
       moment(createdAt),
-      pooledFrom.length ? `Pooled from ${pooledFrom.length}` : baselineKind(baseline.kind),
+      label,
       id === series.latest_id ? "–" : `${baseline.from_latest_db.toFixed(1)} dB`,
-      html("div", { class: "verdict" }, label, html("small", {}, verdicts.get(id)?.reason)),
+      pooledFrom.length ? `Pooled from ${pooledFrom.length}` : baselineKind(baseline.kind),
+      html("small", { class: "why" }, verdicts.get(id)?.reason),
       button("Delete", () => onDelete(id), {
         class: "button quiet",
         "aria-label": `Delete the baseline of ${moment(createdAt)}`,
@@ -64,7 +65,11 @@ export function seriesCard(series, device, onDelete) {
         ),
     ),
     hasPlot && distances(series.baselines, standing),
-    table(`Baselines: ${title}`, ["Learned", "Kind", "Distance", "Screening", "Actions"], rows),
+    table(
+      `Baselines: ${title}`,
+      ["Learned", "Screening", "Distance", "Kind", "Why", "Actions"],
+      rows,
+    ),
   );
 }
 

@@ -8,7 +8,8 @@ import { headMap } from "../parts/head-map.js";
 import { paint, SHOWN_S, Waveform } from "../parts/waveform.js";
 import { gatherReasons, reasonName, reasonRemedy, scoreTone } from "../parts/words.js";
 
-/** @import { Frame, Message } from "../client.js" */
+/** @import { Message } from "../client.js" */
+/** @import { Session } from "../app/session.js" */
 /** @import { Part, StreamContext } from "../app/main.js" */
 
 const RANGES_UV = [50, 100, 200, 1000];
@@ -35,20 +36,20 @@ export function fitView(context) {
       const quality = session.contact;
       head.draw(quality);
       traces.draw(quality);
-      fill(
-        verdict,
-        quality && !session.isStale && advice(session.fitFrames, config.channels, quality),
-      );
+      fill(verdict, quality && !session.isStale && advice(session, config.channels, quality));
     },
   };
 }
 
-/** @type {(frames: Frame[], channels: string[], quality: number[]) => HTMLElement} */
-function advice(frames, channels, quality) {
+/** @type {(session: Session, channels: string[], quality: number[]) => HTMLElement} */
+function advice(session, channels, quality) {
   const poor = channels.filter((_, i) => scoreTone(quality[i]) !== "good");
+  if (!poor.length && session.standingAlerts.length) {
+    return notice("fair", "info", "The signal is clean", "But it differs from the calibration’s.");
+  }
   if (!poor.length)
     return notice("good", "check", "The headset sits well", "Every electrode has a good signal.");
-  const remedies = gatherReasons(frames, poor)
+  const remedies = gatherReasons(session.fitFrames, poor)
     .filter((reason) => reason.channels.length && reasonRemedy(reason))
     .map((reason) => `${reasonName(reason)}. ${reasonRemedy(reason)}`);
   const lines = remedies.length ? remedies.slice(0, 2) : ["Sit still for a moment."];

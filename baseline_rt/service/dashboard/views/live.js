@@ -79,11 +79,7 @@ function reliabilityCard({ session, config }) {
             ),
           ),
         !now.length &&
-          html(
-            "li",
-            { class: "muted" },
-            frame ? "Nothing is disturbing the signal." : "No signal.",
-          ),
+          html("li", { class: "muted" }, frame ? "The signal is clean." : "No signal."),
       );
     },
   };
