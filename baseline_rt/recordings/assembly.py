@@ -90,8 +90,8 @@ def _settle_rate(layout: Layout, hints: Hints, measured_hz: float | None, n_rows
         return rate_hz
     if layout.device_rates_hz:
         usual_hz, *others_hz = layout.device_rates_hz
-        # A few seconds of bursts say little about the rate.
-        if measured_hz is None or n_rows < 8 * usual_hz:
+        # A few seconds of bursts can make the rate seem anything above half of what it is.
+        if measured_hz is None or (n_rows < 8 * usual_hz and measured_hz > 0.51 * usual_hz):
             return usual_hz
         for other_hz in others_hz:
             if abs(measured_hz / other_hz - 1) < 0.02:

@@ -185,7 +185,8 @@ def _sample_rows(
         is_faulty = ~text.str.to_lowercase().is_in(_MISSING)
         if is_last:
             is_faulty &= ~((unread == len(cells) - 1) & text.str.contains(r"^\d"))  # a cut time
-        for fault in is_faulty.arg_true():
+        if is_faulty.any():
+            fault = is_faulty.arg_true()[0]
             raise RecordingError(
                 f"Line {first_line + unread[fault]:,}, column {int(name) + 1}: expected a number, "
                 f"but found {text[fault][:40]!r}. Correct the cell or delete the line."

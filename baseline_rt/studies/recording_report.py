@@ -62,7 +62,7 @@ def recording_report(name: str, summary: Summary) -> Report:
         f"{summary.rate_hz:g} Hz, of which {_length(summary.usable_s)} ({usable_share:.0%}) is "
         f"usable. {_count(len(summary.alerts), 'drift alert')}, "
         f"{_count(summary.n_markers, 'marker')} and {_count(summary.n_gaps, 'gap')}"
-        + (f", in which {summary.lost_s:,.1f} s were lost." if summary.n_gaps else "."),
+        + (f", in which {summary.lost_s:,.2f} s were lost." if summary.n_gaps else "."),
         parts,
         {"file": name, "usable_share": usable_share, **data},
     )

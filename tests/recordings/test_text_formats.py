@@ -70,8 +70,11 @@ def test_empty_cells_are_lost_samples(read):
     assert lost.sum(axis=1)[4:9].tolist() == [0, 4, 1, 1, 0]
 
 
-def test_a_muse_table_at_another_rate_is_not_guessed(read):
-    text = made.muse_lsl(FOUR, numbers=range(0, 4800, 2))
+@pytest.mark.parametrize("n_rows", [300, 2400])
+def test_a_muse_table_at_another_rate_is_not_guessed(read, n_rows):
+    with pytest.raises(RecordingError, match="rate_hz"):
+        read(lines([MUSE, *FOUR[:n_rows]]))
+    text = made.muse_lsl(FOUR[:n_rows], numbers=range(0, 2 * n_rows, 2))
     with pytest.raises(RecordingError, match=r"about 128 Hz.*rate_hz"):
         read(text)
     assert read(text, rate_hz=128).gaps == []

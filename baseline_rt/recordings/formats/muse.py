@@ -20,7 +20,9 @@ def recorded(layout: Layout) -> bool:
 def completed(layout: Layout, names: Sequence[str]) -> Layout:
     """The layout with the headset's rate and rails, and Mind Monitor's own columns."""
     if find(names, "RAW_TP9") is None:
-        return replace(layout, device_rates_hz=_RATES_HZ, rails_uv=rails_of("muse-2"))
+        # Without the headset's stamps, nothing shows that a table was not resampled.
+        rates_hz = () if layout.time is None else _RATES_HZ
+        return replace(layout, device_rates_hz=rates_hz, rails_uv=rails_of("muse-2"))
     return replace(
         layout,
         device_rates_hz=_RATES_HZ,
