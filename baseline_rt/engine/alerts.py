@@ -3,9 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from baseline_rt.kernels import drift
 from baseline_rt.messages import Drift, DriftCause, DriftState
 
-_COMPENSABLE = (DriftCause.ELECTRODE_LEVEL, DriftCause.REFIT)
+_CAUSES = {
+    drift.ADRIFT: DriftCause.HEADSET_OFF,
+    drift.DEAD: DriftCause.NO_CONTACT,
+    drift.BRIDGED: DriftCause.BRIDGED,
+    drift.LEVEL: DriftCause.ELECTRODE_LEVEL,
+    drift.NOISE: DriftCause.ELECTRODE_NOISE,
+    drift.MAINS: DriftCause.MAINS,
+    drift.REFIT: DriftCause.REFIT,
+}
 _ADVICE = {
     DriftCause.ELECTRODE_LEVEL: (
         "The signal at {channels} is {size:.0f} dB {direction} than in the calibration. "
@@ -13,7 +22,7 @@ _ADVICE = {
     ),
     DriftCause.ELECTRODE_NOISE: (
         "There is lasting noise at {channels}. Relax the muscles nearby, then reseat the "
-        "electrode against bare skin."
+        "electrode against bare skin. If it stays, calibrate again."
     ),
     DriftCause.BRIDGED: (
         "{channels} carry the same signal, as when sweat or gel joins them. "
@@ -36,23 +45,26 @@ _ADVICE = {
 
 @dataclass
 class Alert:
-    """`affected` loses each channel that recovers, and the alert clears with the last."""
+    """One of the drift kernel's findings, raised at `t`."""
 
     id: int
-    cause: DriftCause
+    finding: int
     channels: list[int]
     size_db: float
     t: float
     stepped_s: float = 0.0
-    affected: set[int] = field(init=False)
+    """For how long a level has been far from `size_db`."""
+    well_s: dict[int, float] = field(init=False)
+    """For how long each channel has looked well. One that recovers leaves; the last clears it."""
 
     def __post_init__(self) -> None:
-        self.affected = set(self.channels)
+        self.well_s = dict.fromkeys(self.channels, 0.0)
 
     def message(self, names: Sequence[str], adapts: bool, cleared_t: float | None = None) -> Drift:
         """The message that raises it, or else the one that clears it."""
+        cause = _CAUSES[self.finding]
         channels = [names[channel] for channel in self.channels]
-        advice = _ADVICE[self.cause].format(
+        advice = _ADVICE[cause].format(
             channels=", ".join(channels),
             size=abs(self.size_db),
             direction="stronger" if self.size_db > 0 else "weaker",
@@ -61,9 +73,9 @@ class Alert:
             t=self.t if cleared_t is None else cleared_t,
             id=self.id,
             state=DriftState.RAISED if cleared_t is None else DriftState.CLEARED,
-            cause=self.cause,
+            cause=cause,
             channels=channels,
             size_db=round(self.size_db, 1),
-            compensated=adapts and self.cause in _COMPENSABLE,
+            compensated=adapts and self.finding in (drift.LEVEL, drift.REFIT),
             advice=advice if cleared_t is None else "This alert has ended.",
         )

@@ -44,7 +44,8 @@ def as_samples(samples: ArrayLike, n_channels: int) -> NDArray[Any]:
 
 def as_unix_time(timestamp: object) -> float:
     """A finite timestamp."""
-    if not isinstance(timestamp, Real) or not math.isfinite(timestamp):
+    # The test for a float spares most calls the slow one for any real number.
+    if not isinstance(timestamp, float | Real) or not math.isfinite(timestamp):
         raise InvalidInputError(f"Expected one Unix time in seconds, but got {timestamp!r:.80}.")
     return float(timestamp)
 

@@ -6,6 +6,7 @@ import math
 import numpy as np
 
 from baseline_rt.engine.alignment import new_tracker
+from baseline_rt.engine.anchor import Anchor
 from baseline_rt.engine.baseline import Baseline
 from baseline_rt.engine.model import Model
 from baseline_rt.engine.monitor import Monitor
@@ -26,7 +27,7 @@ class Comparison:
         self._alert_ids = itertools.count(1)
         self._baseline: Baseline | None = None
         self._tracker: Tracker | None = None
-        self.monitor: Monitor | None = None
+        self._monitor: Monitor | None = None
         self._unanchored = np.zeros(len(path.channels), bool)
         n_features = path.features_db.size
         # With fewer features than the limit was fitted on, chance moves their mean square more.
@@ -35,14 +36,15 @@ class Comparison:
 
     def start_from(self, baseline: Baseline | None, is_fresh: bool, t: float) -> list[Drift]:
         """Take a new yardstick, which clears the alerts against the old one."""
-        path, ended = self._path, self.monitor.alerts if self.monitor else []
+        path, ended = self._path, self._monitor.alerts if self._monitor else []
         cleared = [alert.message(path.channels, self._adapts, t) for alert in ended]
         path.measure_against(baseline.statistics if baseline else None)
         path.forget_alerts()
         self._unanchored[:] = False
-        self._baseline, self._tracker, self.monitor = baseline, None, None
+        self._baseline, self._tracker, self._monitor = baseline, None, None
         if baseline:
-            self.monitor = Monitor(path, baseline.signature, self._model.drift, self._alert_ids)
+            anchor = Anchor(path, baseline.signature, self._model.drift)
+            self._monitor = Monitor(path, anchor, self._alert_ids)
             self._tracker = new_tracker(path, baseline, self._settings)
         if self._tracker and not is_fresh:
             self._tracker.restart()
@@ -55,8 +57,8 @@ class Comparison:
             self._tracker = new_tracker(self._path, self._baseline, settings)
         elif self._tracker:
             self._tracker.configure(settings)
-        if self.monitor and settings.alignment != old.alignment:
-            self._unanchored |= self.monitor.shift_db.any(axis=1)
+        if self._monitor and settings.alignment != old.alignment:
+            self._unanchored |= self._monitor.anchor.shift_db.any(axis=1)
         self._reanchor()
 
     def align(self) -> list[float] | None:
@@ -72,11 +74,12 @@ class Comparison:
 
     def watch(self, t: float) -> list[Drift]:
         """Look at new quiet levels. Returns the alerts that end and begin."""
-        change = self.monitor.look(t, self._settings.drift_sensitivity) if self.monitor else None
-        if not change:
+        change = self._monitor.look(t, self._settings.drift_sensitivity) if self._monitor else None
+        if change is None:
             return []
-        self._unanchored |= change.reanchored
-        self._reanchor()
+        if change.reanchored:
+            self._unanchored[list(change.reanchored)] = True
+            self._reanchor()
         names, adapts = self._path.channels, self._adapts
         return [
             *(alert.message(names, adapts, t) for alert in change.cleared),
@@ -85,7 +88,7 @@ class Comparison:
 
     def standing_alerts(self) -> list[Drift]:
         """As they were raised, but compensated or not as they are now."""
-        alerts = self.monitor.alerts if self.monitor else []
+        alerts = self._monitor.alerts if self._monitor else []
         return [alert.message(self._path.channels, self._adapts) for alert in alerts]
 
     @property
@@ -95,10 +98,10 @@ class Comparison:
     def _reanchor(self) -> None:
         """Move the tracker to what the monitor explains. A frozen one catches up when it thaws."""
         channels, pipeline = self._unanchored, self._path.pipeline
-        if not (self._tracker and self._tracker.adapts and self.monitor and channels.any()):
+        if not (self._tracker and self._tracker.adapts and self._monitor and channels.any()):
             return
         channels |= pipeline.features.reference[channels].any()
-        classic_db, spans = self.monitor.shift_db, pipeline.quality.band_spans
+        classic_db, spans = self._monitor.anchor.shift_db, pipeline.quality.band_spans
         shift_db = np.column_stack(
             [classic_db[:, start:stop].mean(axis=1) for start, stop in spans]
         )

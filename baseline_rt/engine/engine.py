@@ -4,16 +4,16 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from importlib.metadata import version
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
-from msgspec.structs import replace
 from numpy.typing import ArrayLike
 
 from baseline_rt.engine import checks
 from baseline_rt.engine.baseline import Baseline
-from baseline_rt.engine.calibration import CalibrationRun, PassiveRun
+from baseline_rt.engine.clock import SignalClock
 from baseline_rt.engine.comparison import Comparison
+from baseline_rt.engine.learner import Learner
 from baseline_rt.engine.losses import LossFinder, gap_message
 from baseline_rt.engine.model import Model, shipped_model
 from baseline_rt.engine.montage import feature_names, folded, tangent_names
@@ -21,32 +21,25 @@ from baseline_rt.engine.protocol import choose_protocol
 from baseline_rt.engine.reasons import name_reasons
 from baseline_rt.engine.recording import RecordedContact, RecordedGap, RecordedMarker, Recording
 from baseline_rt.engine.signal_path import SignalPath
-from baseline_rt.errors import ConflictError, InvalidInputError, SettingsError
-from baseline_rt.kernels import faults
+from baseline_rt.errors import InvalidInputError, SettingsError
 from baseline_rt.kernels.pipeline import (
     HAS_LOST_SAMPLES,
     HAS_REASONS,
     NEW_LEVELS,
-    NEW_PIECE,
     USABLE,
 )
 from baseline_rt.messages import (
     Calibration,
-    CalibrationState,
     Config,
     Drift,
     Frame,
-    Marker,
     Message,
 )
 from baseline_rt.settings import DEFAULT_CONDITION, FEATURE_SETTINGS, Settings
 
-Stamped = TypeVar("Stamped", bound=Message)
-
 _RUN_CHUNK_ROWS = 4096
 # After this much of a gap every filter and ring is at rest, so the remainder is only counted.
 _GAP_RUN_OUT_S = 20.0
-_NO_CONTACT_BELOW, _POOR_CONTACT_BELOW = 0.1, 0.4
 
 _version = cache(version)
 
@@ -80,7 +73,7 @@ class Engine:
         self.channels, self.rate_hz = list(path.channels), path.framing.rate_hz
         self.feature_names = feature_names(self.channels, self.settings.bands)
         self.baseline = self._suited(baseline)
-        self.condition = _condition_with(self.baseline, condition, DEFAULT_CONDITION)
+        self._learner = Learner(path, _condition_with(self.baseline, condition, DEFAULT_CONDITION))
         self._provisional = provisional
         self._comparison = Comparison(path, self.settings, self._model)
         self._comparison.start_from(self.baseline, is_fresh=False, t=0.0)
@@ -88,13 +81,8 @@ class Engine:
 
         self._hop_buffer = path.pipeline.raw_uv
         self._n_buffered = self._n_frames = self._revision = 0
-        # The source's clock drifts against the sample count, so each timestamp moves the origin.
-        self._start_time: float | None = None
-        self._first_start_time: float | None = None
+        self._clock = SignalClock(self.rate_hz)
         self._losses = LossFinder(self.rate_hz)
-        self._calibration_run: CalibrationRun | None = None
-        self._last_calibration: Calibration | None = None
-        self._passive_run: PassiveRun | None = PassiveRun(path, self.condition)
         self._learned: list[Baseline] = []
         self.may_learn: Callable[[], bool] = lambda: True
         """Asked before a baseline is fitted, so that a busy host can put that off by a hop."""
@@ -108,9 +96,7 @@ class Engine:
         rows = checks.as_samples(samples, n_channels)
         n_rows, start, filled = len(rows), 0, self._n_buffered
         if timestamp is not None:
-            last_sample = self._path.n_hops * hop + filled + n_rows - 1
-            self._start_time = checks.as_unix_time(timestamp) - last_sample / self.rate_hz
-            self._first_start_time = self._first_start_time or self._start_time
+            self._clock.synchronise(self._n_samples + n_rows, timestamp)
         messages: list[Message] = []
         while (stop := start + hop - filled) <= n_rows:
             buffer[filled:] = rows[start:stop]
@@ -119,7 +105,7 @@ class Engine:
         self._n_buffered = filled + n_rows - start
         if start < n_rows:
             buffer[filled : self._n_buffered] = rows[start:]
-        return messages if self._start_time is None else self._stamped(messages)
+        return self._clock.stamp(messages) if messages else messages
 
     def gap(self, n_lost: int) -> list[Message]:
         """Account for samples that never came. No frame is made up for their time."""
@@ -137,25 +123,15 @@ class Engine:
                 self._complete_hop(messages, makes_frame=False)
         self._path.n_hops += n_hops - n_processed
         self._n_buffered = n_left
-        return self._stamped(messages)
+        return self._clock.stamp(messages)
 
     def mark(self, label: str, timestamp: float | None = None) -> list[Message]:
         """Place an event on the signal's clock: at that Unix time, or else at the next sample."""
-        t = self.t
-        if timestamp is not None:
-            timestamp = checks.as_unix_time(timestamp)
-            t = t if self._start_time is None else timestamp - self._start_time
-        elif self._start_time is not None:
-            timestamp = self._start_time + t
-        return [Marker(t=t, timestamp=timestamp, label=str(label))]
+        return [self._clock.marker(str(label), self.t, timestamp)]
 
     def report_contact(self, quality: ArrayLike) -> list[Message]:
         """Take the maker's word on each electrode: 0 is no contact, 1 good, NaN unknown."""
-        values = checks.as_contact(quality, len(self.channels))
-        self._path.pipeline.contact_faults[:] = np.select(
-            [values < _NO_CONTACT_BELOW, values < _POOR_CONTACT_BELOW],
-            [faults.NO_CONTACT, faults.POOR_CONTACT],
-        )
+        self._path.set_contact(checks.as_contact(quality, len(self.channels)))
         return []
 
     def set_rails(self, rails_uv: tuple[float, float] | None) -> list[Message]:
@@ -191,17 +167,11 @@ class Engine:
 
     def calibrate(self, seconds: float | None = None, protocol: str | None = None) -> list[Message]:
         """Learn a baseline from the samples that follow; by default with the standard protocol."""
-        chosen = choose_protocol(seconds, protocol)
-        if self._calibration_run:
-            raise ConflictError("A calibration is already running. Wait for it, or cancel it.")
-        self._calibration_run = CalibrationRun(chosen, self._path, self.condition, self.t)
-        return self._stamped(self._report_calibration(self._calibration_run, self.t))
+        return self._clock.stamp(self._learner.start(choose_protocol(seconds, protocol), self.t))
 
     def cancel_calibration(self) -> list[Message]:
         """Stop the running calibration, and keep the old baseline."""
-        if not self._calibration_run:
-            raise ConflictError("No calibration is running.")
-        return self._stamped(self._cancel_calibration())
+        return self._clock.stamp(self._learner.cancel(self.t))
 
     def use_baseline(
         self, baseline: Baseline | None, provisional: bool = False, condition: str | None = None
@@ -209,16 +179,16 @@ class Engine:
         """Change the yardstick. The condition becomes the one given, or else the baseline's."""
         suited = self._suited(baseline)
         condition = _condition_with(suited, condition, self.condition)
-        messages = self._start_afresh(condition) if condition != self.condition else []
-        return self._stamped(messages + self._adopt(suited, self.t, provisional=provisional))
+        messages = [] if condition == self.condition else self._learner.restart(condition, self.t)
+        return self._clock.stamp(messages + self._adopt(suited, self.t, provisional=provisional))
 
     def change_wearer(
         self, baseline: Baseline | None, provisional: bool = False, condition: str | None = None
     ) -> list[Message]:
         """Like `use_baseline`, and drop all that was being learned about the last wearer."""
         suited = self._suited(baseline)
-        messages = self._start_afresh(_condition_with(suited, condition, self.condition))
-        return self._stamped(messages + self._adopt(suited, self.t, provisional=provisional))
+        messages = self._learner.restart(_condition_with(suited, condition, self.condition), self.t)
+        return self._clock.stamp(messages + self._adopt(suited, self.t, provisional=provisional))
 
     def reconfigure(self, **changes: Any) -> list[Message]:
         """Change any setting that leaves the features' meaning alone."""
@@ -233,7 +203,7 @@ class Engine:
             return []
         self.settings = settings
         self._comparison.configure(settings)
-        return self._stamped([self._revised_config(self.t)])
+        return self._clock.stamp([self._revised_config(self.t)])
 
     # State
 
@@ -243,19 +213,24 @@ class Engine:
         return self._n_samples / self.rate_hz
 
     @property
+    def condition(self) -> str:
+        """What baselines are learned as, such as `eyes_open`."""
+        return self._learner.condition
+
+    @property
     def standing_alerts(self) -> list[Drift]:
         """Those that have been raised and not yet cleared."""
-        return self._stamped(self._comparison.standing_alerts())
+        return self._clock.stamp(self._comparison.standing_alerts())
 
     @property
     def calibration(self) -> Calibration | None:
         """The latest calibration's progress or outcome."""
-        last = self._last_calibration
-        return last and self._stamped([replace(last)])[0]
+        report = self._learner.last_report
+        return report and self._clock.stamp([report])[0]
 
     def config(self) -> Config:
         """How to read the frames that follow."""
-        return self._stamped([self._config(self.t)])[0]
+        return self._clock.stamp([self._config(self.t)])[0]
 
     def take_learned(self) -> list[Baseline]:
         """The baselines learned since the last call. Each was followed by a `config` message."""
@@ -279,10 +254,8 @@ class Engine:
             messages.append(self._frame(t, flags, reliability, distance))
         if flags & NEW_LEVELS:
             messages += self._comparison.watch(t)
-        if self._calibration_run:
-            messages += self._advance_calibration(self._calibration_run, t, flags)
-        elif self._passive_run and flags & NEW_PIECE and flags & USABLE:
-            messages += self._advance_passive(self._passive_run, t)
+        if self._learner.is_learning:
+            messages += self._learn(t, flags)
 
     def _frame(self, t: float, flags: int, reliability: float, distance: float) -> Frame:
         path, has_baseline = self._path, self.baseline is not None
@@ -304,42 +277,19 @@ class Engine:
             reasons=name_reasons(path.reasons, path.channels) if flags & HAS_REASONS else [],
         )
 
-    def _advance_calibration(self, run: CalibrationRun, t: float, flags: int) -> list[Message]:
-        if not run.advance(t, flags & NEW_PIECE != 0, self._unix_time(t), self.may_learn):
-            return []
-        messages = self._report_calibration(run, t)
-        if run.state is CalibrationState.DONE:
-            self._learned += run.baselines
-            own = [baseline for baseline in run.baselines if baseline.condition == self.condition]
-            messages += self._adopt(own[-1], t, is_fresh=True) if own else [self._config(t)]
-        return messages
-
-    def _report_calibration(self, run: CalibrationRun, t: float) -> list[Message]:
-        self._last_calibration = run.report(t)
-        if run.state is not CalibrationState.RUNNING:
-            self._calibration_run = None
-        return [replace(self._last_calibration)]
-
-    def _cancel_calibration(self) -> list[Message]:
-        if not self._calibration_run:
-            return []
-        self._calibration_run.cancel()
-        return self._report_calibration(self._calibration_run, self.t)
-
-    def _start_afresh(self, condition: str) -> list[Message]:
-        self.condition = condition
-        self._passive_run = PassiveRun(self._path, condition)
-        return self._cancel_calibration()
-
-    def _advance_passive(self, run: PassiveRun, t: float) -> list[Message]:
-        baseline = run.add_window(self._unix_time(t), self.may_learn)
-        if baseline is None:
-            return []
-        self._passive_run = None
-        self._learned.append(baseline)
-        if self.baseline is None or self._provisional:
-            return self._adopt(baseline, t, is_fresh=True)
-        return [self._config(t)]
+    def _learn(self, t: float, flags: int) -> list[Message]:
+        unix_time = self._clock.unix_time(t)
+        messages, baselines = self._learner.advance(t, flags, unix_time, self.may_learn)
+        if not baselines:
+            return messages
+        self._learned += baselines
+        takes_passive = self.baseline is None or self._provisional
+        for baseline in reversed(baselines):
+            if baseline.condition == self.condition and (
+                takes_passive or baseline.kind == "explicit"
+            ):
+                return messages + self._adopt(baseline, t, is_fresh=True)
+        return [*messages, self._config(t)]
 
     def _suited(self, baseline: Baseline | None) -> Baseline | None:
         if baseline is None:
@@ -370,7 +320,7 @@ class Engine:
             t=t,
             revision=self._revision,
             version=_version("baseline-rt"),
-            start_time=self._first_start_time,
+            start_time=self._clock.start_time,
             channels=list(self.channels),
             rate_hz=self.rate_hz,
             settings=self.settings.model_dump(mode="json"),
@@ -380,15 +330,6 @@ class Engine:
             feature_names=list(self.feature_names),
             aligned_names=name_aligned(self.channels, self.settings.bands),
         )
-
-    def _unix_time(self, t: float) -> float | None:
-        """The time of the last sample before `t`."""
-        return None if self._start_time is None else self._start_time + t - 1 / self.rate_hz
-
-    def _stamped(self, messages: list[Stamped]) -> list[Stamped]:
-        for message in messages:
-            message.timestamp = self._unix_time(message.t)
-        return messages
 
 
 def _condition_with(baseline: Baseline | None, condition: str | None, otherwise: str) -> str:

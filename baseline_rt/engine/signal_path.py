@@ -22,6 +22,7 @@ from baseline_rt.engine.spectra import (
     user_bins,
 )
 from baseline_rt.errors import SettingsError
+from baseline_rt.kernels import faults
 from baseline_rt.kernels.filters import new_filters
 from baseline_rt.kernels.jit import bind
 from baseline_rt.kernels.levels import Levels
@@ -36,6 +37,7 @@ PIECE_S = 0.5
 LEVEL_SPAN_S = 16.0
 
 _FLAT_S = 0.125
+_NO_CONTACT_BELOW, _POOR_CONTACT_BELOW = 0.1, 0.4
 
 
 class SignalPath:
@@ -93,6 +95,13 @@ class SignalPath:
             )
             pipeline = pipeline._replace(yardstick=yardstick)
         self._process, self._box = bind(process_hop, pipeline)
+
+    def set_contact(self, quality: Floats) -> None:
+        """Take the maker's word on each electrode, from 0 (none) to 1 (good)."""
+        self.pipeline.contact_faults[:] = np.select(
+            [quality < _NO_CONTACT_BELOW, quality < _POOR_CONTACT_BELOW],
+            [faults.NO_CONTACT, faults.POOR_CONTACT],
+        )
 
     def forget_alerts(self) -> None:
         """Take the present quiet levels as the usual ones."""

@@ -28,6 +28,8 @@ _ADRIFT_CHANGE_DB = 12.0
 # A smaller rise on many channels may be the brain's, and must not cost reliability.
 _LEAST_NOISE_DB = 3.0
 _BRIDGE_CORRELATION, _BRIDGE_RISE = 0.8, 0.75
+# No two places on a scalp are this alike, even if they were so in the calibration.
+_IDENTICAL = 0.999
 
 
 class Wander(NamedTuple):
@@ -150,7 +152,7 @@ def _find_bridges(gauge: Gauge) -> None:
                 gauge.window[row, GAMMA] - gauge.anchor_db[row, GAMMA],
                 gauge.window[column, GAMMA] - gauge.anchor_db[column, GAMMA],
             )
-            if rise > _BRIDGE_RISE and louder_db < 4:
+            if (rise > _BRIDGE_RISE or correlation > _IDENTICAL) and louder_db < 4:
                 gauge.findings[row] |= BRIDGED
                 gauge.findings[column] |= BRIDGED
 

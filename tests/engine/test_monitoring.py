@@ -62,6 +62,12 @@ def test_noise_on_a_channel_whose_level_was_made_up_for_is_reported():
     assert wearer.alerts(30)[-1] == ("raised", "electrode_noise", ["AF7"])
 
 
+def test_electrodes_that_were_bridged_all_along_are_reported():
+    samples = noise(90)[:, [0, 1, 1, 3]]
+    [alert] = of_type(calibrated(samples[: 60 * 256]).push(samples[60 * 256 :]), "drift")
+    assert (alert.cause, alert.channels) == ("bridged", ["AF7", "AF8"])
+
+
 def test_a_slow_ramp_is_one_alert():
     samples = noise(600, seed=1)
     samples[:, 0] *= np.geomspace(1, 2.2, len(samples))

@@ -11,7 +11,7 @@ from baseline_rt.arrays import Floats
 from baseline_rt.engine.baseline_parts import Signature
 from baseline_rt.engine.gauge import level_spreads_db, new_gauge
 from baseline_rt.engine.model import DriftModel, Model
-from baseline_rt.engine.monitor import SHIFT_HOLD_S
+from baseline_rt.engine.persistence import HOLD_S, SHIFTED
 from baseline_rt.engine.signal_path import SignalPath
 from baseline_rt.kernels.drift import WATCHED, diagnose
 from baseline_rt.kernels.jit import bind
@@ -119,5 +119,5 @@ def _peaks(course: Course, model: DriftModel) -> Floats:
         gauge.levels.correlations[:] = correlations
         step(box, 1.0)
         statistics.append(gauge.statistics.copy())
-    held = sliding_window_view(statistics, round(SHIFT_HOLD_S), axis=0).min(axis=2)
+    held = sliding_window_view(statistics, round(HOLD_S[SHIFTED]), axis=0).min(axis=2)
     return np.asarray(held.max(axis=0))

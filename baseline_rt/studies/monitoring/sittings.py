@@ -45,7 +45,9 @@ class Sitting:
     @cached_property
     def frame_times_s(self) -> Floats:
         n_hops = len(self.samples) // self.framing.hop
-        return np.arange(self.framing.window_hops, n_hops + 1, dtype=np.float64) * self.framing.hop_s
+        return (
+            np.arange(self.framing.window_hops, n_hops + 1, dtype=np.float64) * self.framing.hop_s
+        )
 
     @cached_property
     def judged(self) -> Bools:
