@@ -3,8 +3,9 @@
     python examples/decoder_across_days.py                  # a simulated Muse
     python examples/decoder_across_days.py day1.edf day2.edf
 
-In a recording, each marker names the class that holds until the next marker. The frames of a live
-stream that starts from the first day's baseline can go to the same decoder.
+In a recording, each marker names the class that holds until the next marker, which must be more
+than a window (2 s) later. The frames of a live stream that starts from the first day's baseline
+can go to the same decoder.
 """
 
 import sys
