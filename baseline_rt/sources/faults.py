@@ -93,7 +93,7 @@ def _adding(blocks: Iterator[Floats], weight: Floats | float = 1.0) -> Effect:
 
 
 def _other_wearer(scene: Scene) -> Effect:
-    other = Wearer(int(scene.rng.integers(1, 2**31)), scene.wearer.channels, min(scene.size, 20))
+    other = scene.wearer.someone_else(scene.rng, min(scene.size, 20))
     tape = Tape(other.eeg(scene.rng, scene.rate_hz, scene.blinks_per_minute, scene.mains_hz))
     return lambda rows: tape.read(len(rows))[:, scene.columns]
 

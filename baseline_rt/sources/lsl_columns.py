@@ -65,7 +65,7 @@ def read_columns(
         )
     # EmotivPRO can remove the offset, after which the amplifier's limits are unknown.
     rails_uv = headset.rails_uv if headset and headset.driver != "cortex" else None
-    factors = [_microvolts_in(units[column]) for column in kept]
+    factors = [microvolts_in(units[column]) or 1.0 for column in kept]
     made_up = [column for column, label in enumerate(labels) if "interpolat" in label.casefold()]
     return Columns(
         Layout(profile.id if profile else "lsl", names, rate_hz, request.rails_uv or rails_uv),
@@ -73,11 +73,6 @@ def read_columns(
         factors if set(factors) != {1.0} else None,
         made_up[0] if made_up else None,
     )
-
-
-def _microvolts_in(unit: str) -> float:
-    """MNE-LSL states a unit as a power of ten of volts."""
-    return microvolts_in(unit) or {"0": 1e6, "-3": 1e3}.get(unit, 1.0)
 
 
 def _headset_behind(outlet: Outlet) -> Profile | None:

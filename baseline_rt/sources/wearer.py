@@ -1,6 +1,8 @@
 """A simulated person's resting EEG, at the levels of real Muse recordings."""
 
 from collections.abc import Iterator, Sequence
+from copy import copy
+from typing import Self
 
 import numpy as np
 from numpy.random import Generator
@@ -18,6 +20,7 @@ from baseline_rt.sources.waveforms import (
     peak,
 )
 
+SPREAD_DB = 3.0
 BLINK_UV = 150.0
 ALPHA_WIDTH_HZ = 0.8
 
@@ -25,9 +28,9 @@ ALPHA_WIDTH_HZ = 0.8
 class Wearer:
     """The traits that stay the same from one sitting to the next. Number 0 is the median person."""
 
-    def __init__(self, number: int, channels: Sequence[str], spread_db: float = 3.0) -> None:
+    def __init__(self, number: int, channels: Sequence[str]) -> None:
         rng = np.random.default_rng(number)
-        spread_db *= number != 0
+        spread_db = SPREAD_DB if number else 0.0
         n_channels = len(channels)
         frontal = np.array([is_frontal(name) for name in channels])
 
@@ -44,6 +47,15 @@ class Wearer:
         self._slow = np.where(frontal, 1.6, 7.0) * varied(1) ** 2
         self._floor = np.where(frontal, 0.45, 0.3) * varied(1) ** 2
         self._shared = np.where(frontal, 0.25, 0.72)
+
+    def someone_else(self, rng: Generator, least_db: float) -> Self:
+        """A person who is louder on half the channels and quieter on the rest, by at least this."""
+        signs = rng.permutation(np.resize([1, -1], len(self.channels)))
+        other = copy(self)
+        other.gain = self.gain * 10 ** (least_db * signs * rng.uniform(1, 1.5, len(signs)) / 20)
+        other.alpha_hz = self.alpha_hz + rng.choice([-1, 1])
+        other.alpha_uv = self.alpha_uv * rng.choice([0.7, 1.4])
+        return other
 
     def density(self, hz: Floats) -> Floats:
         """Each channel's background in µV²/Hz: 1/f above a knee, on a floor that rolls off."""

@@ -108,3 +108,12 @@ def test_every_fault_at_once_stays_within_the_rails_of_any_montage(n_channels, r
 def test_a_bad_fault_is_explained(arguments, cause):
     with pytest.raises(InvalidInputError, match=cause):
         Simulator().start(*arguments)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_another_wearer_differs_clearly_on_every_channel(seed):
+    simulator = Simulator(seed=seed, wearer=seed)
+    before_db = level_db(simulator.read(30 * RATE_HZ), 13, 40)
+    simulator.start("other_wearer")
+    change_db = np.sort(level_db(simulator.read(30 * RATE_HZ), 13, 40) - before_db)
+    assert (change_db * [-1, -1, 1, 1] > 3).all()
