@@ -4,10 +4,15 @@ COPY pyproject.toml README.md /src/
 COPY baseline_rt /src/baseline_rt
 COPY calibration /src/calibration
 COPY devices /src/devices
+# Reading files and running studies needs these. Serving does not.
+ARG OMIT="fonttools matplotlib pillow polars polars-runtime-32 pyriemann scikit-learn"
 # BrainFlow's wheel brings the Windows and macOS libraries too.
+# hadolint ignore=SC2086
 RUN python -m venv /opt/venv \
     && /opt/venv/bin/pip install --no-cache-dir /src \
-    && find /opt/venv -path '*/brainflow/lib/*' \( -name '*.dll' -o -name '*.dylib' \) -delete
+    && /opt/venv/bin/pip uninstall --yes pip $OMIT \
+    && find /opt/venv -path '*/brainflow/lib/*' \( -name '*.dll' -o -name '*.dylib' \) -delete \
+    && find /opt/venv \( -path '*/scipy/*/tests/*' -o -path '*/numba/*tests/*' \) -delete
 
 FROM python:3.13-slim
 # For Bluetooth headsets. Debian keeps only the latest build of each, so a pin would soon fail.
@@ -26,7 +31,7 @@ ENV PATH=/opt/venv/bin:$PATH \
 USER 10001
 # The kernels are compiled for the builder's CPU. On another, the first start compiles them again,
 # which is why their folder stays writable and the health check waits.
-RUN python -c "from baseline_rt.engine.warmup import warm_up; warm_up(None)"
+RUN python -c "from baseline_rt.engine.warmup import warm_up; warm_up()"
 VOLUME /data
 EXPOSE 8256
 HEALTHCHECK --interval=30s --timeout=5s --start-period=120s \
