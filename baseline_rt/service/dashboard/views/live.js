@@ -60,7 +60,9 @@ function reliabilityCard({ session, config }) {
     ),
     draw() {
       const frame = session.isStale ? undefined : session.frame;
-      gauge.draw(frame?.reliability, frame ? scoreTone(frame.reliability) : "neutral");
+      const tone = frame ? scoreTone(frame.reliability) : "neutral";
+      // A dip that leaves the signal usable, such as a blink, is no cause for alarm.
+      gauge.draw(frame?.reliability, frame?.usable && tone === "poor" ? "fair" : tone);
       if (frame)
         fill(verdict, frame.usable ? badge("good", "Usable") : badge("poor", "Not usable"));
       else fill(verdict, badge("neutral", session.isStale ? "Stale" : "Waiting"));
