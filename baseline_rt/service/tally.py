@@ -2,7 +2,7 @@
 
 import time
 import uuid
-from operator import add
+from operator import add, mul
 
 from baseline_rt.engine.engine import Engine
 from baseline_rt.messages import Drift, Frame
@@ -12,7 +12,10 @@ MAX_ALERTS = 1000
 
 
 class Tally:
-    """Band means over usable frames, the usable share, and the latest alerts."""
+    """Band means over usable frames, the usable share, and the latest alerts.
+
+    As in a baseline, a feature counts as far as it is reliable. Blinks would add 4 dB to delta.
+    """
 
     def __init__(self, stream_id: str, device: str, engine: Engine) -> None:
         self._id = uuid.uuid4().hex
@@ -21,6 +24,7 @@ class Tally:
         self._began_t = engine.t
         self._started_at = 0.0
         self._sums_db = [0.0] * len(engine.feature_names)
+        self._weights = self._sums_db.copy()
         self._n_frames = self._n_usable = self._n_summarised = 0
         self._alerts: list[Alert] = []
 
@@ -31,7 +35,10 @@ class Tally:
         self._n_frames += 1
         if frame.usable:
             self._n_usable += 1
-            self._sums_db = list(map(add, self._sums_db, frame.features))
+            # Never quite zero, so that an electrode that is bad throughout still has a mean.
+            weights = [weight + 1e-9 for weight in frame.feature_reliability]
+            self._sums_db = list(map(add, self._sums_db, map(mul, weights, frame.features)))
+            self._weights = list(map(add, self._weights, weights))
 
     def add_alert(self, drift: Drift) -> None:
         """Note an alert that was raised."""
@@ -45,6 +52,8 @@ class Tally:
         self._n_summarised = self._n_frames
         engine = self._engine
         bands = engine.settings.bands if self._n_usable else {}
+        pairs = zip(self._sums_db, self._weights, strict=True)
+        means_db = [round(sum_db / weight, 3) for sum_db, weight in pairs if weight]
         return StreamSummary(
             id=self._id,
             stream=self._stream_id,
@@ -55,9 +64,6 @@ class Tally:
             seconds=engine.t - self._began_t,
             baseline_id=engine.baseline.id if engine.baseline else None,
             usable_share=self._n_usable / self._n_frames,
-            band_means_db={
-                band: [round(db / self._n_usable, 3) for db in self._sums_db[first :: len(bands)]]
-                for first, band in enumerate(bands)
-            },
+            band_means_db={band: means_db[first :: len(bands)] for first, band in enumerate(bands)},
             alerts=self._alerts,
         )

@@ -88,16 +88,21 @@ def test_a_new_person_gets_their_own_baseline_and_history(service, person, muse)
         assert summary["seconds"] == seconds
 
 
-def test_a_summary_holds_the_mean_of_the_usable_frames(service, person, muse):
+def test_a_summary_weighs_the_usable_frames_by_their_reliability(service, person, muse):
+    muse.simulator.start("blink", seconds=1)
     stream = service.open(person=person)
     with service.connect(f"/streams/{stream}/ws?types=frame") as client:
         service.push(stream, np.concatenate([muse(10), np.zeros((2560, 4))]))
         frames = [m for m in read_until(client, type="frame", t=20.0) if m["type"] == "frame"]
     service.http.delete(f"/streams/{stream}")
     (summary,) = service.http.get(f"/people/{quote(person)}/history").json()["streams"]
-    usable = np.array([frame["features"] for frame in frames if frame["usable"]])
+    usable = [frame for frame in frames if frame["usable"]]
+    features, weights = (
+        [each[key] for each in usable] for key in ("features", "feature_reliability")
+    )
+    means_db = np.average(features, axis=0, weights=weights)
     assert 0 < summary["usable_share"] == len(usable) / len(frames) < 1
-    np.testing.assert_allclose(summary["band_means_db"]["alpha"], usable.mean(0)[2::5], atol=1e-3)
+    np.testing.assert_allclose(summary["band_means_db"]["theta"], means_db[1::5], atol=1e-3)
 
 
 def test_a_cancelled_calibration_leaves_the_old_baseline(service, muse):
