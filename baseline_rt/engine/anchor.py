@@ -45,11 +45,20 @@ class Anchor:
         """Whether the calibration and the standing alerts explain the levels."""
         self._diagnose(self._home_box, leniency)
         return not any(
-            standing & drift.RESTING or found & ~standing & ~drift.MAINS
+            standing & drift.RESTING or found & ~standing
             for found, standing in zip(
                 self._home.findings.tolist(), self.gauge.standing.tolist(), strict=True
             )
         )
+
+    def is_nearer_home(self, channels: list[int]) -> bool:
+        """Whether those channels' levels are more like the calibration's than the anchor's."""
+        quiet_db = self.gauge.levels.quiet[channels]
+        from_home, from_anchor = (
+            np.linalg.norm((quiet_db - gauge.anchor_db[channels])[:, drift.WATCHED])
+            for gauge in (self._home, self.gauge)
+        )
+        return bool(from_home < from_anchor)
 
     def move(self, channels: list[int], rate: float) -> None:
         """Go that share of the way to the present levels."""

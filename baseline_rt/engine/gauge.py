@@ -48,6 +48,7 @@ def new_gauge(path: SignalPath, signature: Signature, model: DriftModel) -> Gaug
         per_db=np.ascontiguousarray(1 / level_spreads_db(model, signature)),
         limits=np.array([model.channel_limit, model.whole_limit]),
         standing=np.zeros(n_channels, np.int64),
+        alert_db=np.zeros(n_channels),
         findings=np.zeros(n_channels, np.int64),
         change=np.zeros((n_channels, len(WATCHED))),
         gain_db=np.zeros(n_channels),

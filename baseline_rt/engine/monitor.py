@@ -1,5 +1,6 @@
 """Turns each second's findings into alerts that are raised once and cleared once."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -20,9 +21,8 @@ _HEADSET_OFF_SHARE = 0.75
 _FOLLOW_DB, _SECOND_STEP_DB = 2.0, 4.5
 # After a refit the anchor follows the levels until they are all new, then averages them.
 _REFIT_FOLLOWS_S, _REFIT_AVERAGES_S = 8.0, 60.0
-# That anchor rests on less signal than a calibration, so the limits are wider. Going home takes
-# a closer match than staying there would have.
-_REFIT_LENIENCY, _HOMECOMING_LENIENCY = 1.25, 0.7
+# That anchor rests on less signal than a calibration, so the limits are wider.
+_REFIT_LENIENCY = 1.25
 
 
 class Change(NamedTuple):
@@ -46,7 +46,7 @@ class Monitor:
         self._persistence = Persistence(self._tick_s)
         self._resting_until_s: dict[int, float] = {}
         self._refit: Alert | None = None
-        self._at_home_s = 0.0
+        self._at_home_s, self._waiting_since_s = 0.0, math.inf
 
     def look(self, t: float, sensitivity: float) -> Change | None:
         """Judge the newest quiet levels."""
@@ -67,7 +67,9 @@ class Monitor:
             if self._refit:
                 self._follow_refit(self._refit, leniency, change)
             if self._persistence:
-                self._raise_mature(news, leniency, change)
+                self._raise_mature(news, change)
+            else:
+                self._waiting_since_s = math.inf
         if change.reanchored:
             # What is explained is those channels' usual level from now on, and nothing else is.
             channels = list(change.reanchored)
@@ -76,7 +78,7 @@ class Monitor:
             self._publish(t)
         return change
 
-    def _raise_mature(self, news: list[int], leniency: float, change: Change) -> None:
+    def _raise_mature(self, news: list[int], change: Change) -> None:
         lasted = self._persistence.lasted
         # While the whole headset may be coming off, its electrodes get no alerts of their own.
         if len(lasted(ADRIFT, 0.5)) >= _HEADSET_OFF_SHARE * len(self._channels):
@@ -87,13 +89,19 @@ class Monitor:
             channels = {channel for channel, bits in enumerate(news) if bits & finding}
             if not channels & lasted(finding):
                 continue
-            if finding & SHIFTED and self._refit and self.anchor.is_home(leniency):
-                self._go_home(self._refit, change)
+            if finding & SHIFTED and self._may_be_going_home(sorted(channels), change.t):
                 return
             # Channels that are not far behind join the same alert.
             named = sorted(channels if finding == REFIT else channels & lasted(finding, 0.4))
             for group in [[channel] for channel in named] if finding == LEVEL else [named]:
                 self._raise(finding, group, change)
+
+    def _may_be_going_home(self, channels: list[int], t: float) -> bool:
+        """A refit that is being undone shows on some channels first, so their alerts wait."""
+        if not self._refit or not self.anchor.is_nearer_home(channels):
+            return False
+        self._waiting_since_s = min(self._waiting_since_s, t)
+        return self._at_home_s > 0 or t - self._waiting_since_s < _CLEAR_S
 
     def _raise(self, finding: int, channels: list[int], change: Change) -> None:
         size_db = self.anchor.size_db(finding, channels)
@@ -165,16 +173,13 @@ class Monitor:
                 change.reanchored.update(refit.channels)
         elif age_s <= _REFIT_AVERAGES_S and not self._persistence and len(self.alerts) == 1:
             self.anchor.move(refit.channels, self._tick_s / (age_s + LEVEL_SPAN_S))
-        is_home = self.anchor.is_home(leniency * _HOMECOMING_LENIENCY)
+        is_home = self.anchor.is_home(leniency) and self.anchor.is_nearer_home(refit.channels)
         self._at_home_s = self._at_home_s + self._tick_s if is_home else 0.0
         if self._at_home_s >= _CLEAR_S:
-            self._go_home(refit, change)
-
-    def _go_home(self, refit: Alert, change: Change) -> None:
-        self._refit = None
-        self.anchor.go_home()
-        self._persistence.forget(self._channels)
-        self._release(refit, set(self._channels), change)
+            self._refit = None
+            self.anchor.go_home()
+            self._persistence.forget(self._channels)
+            self._release(refit, set(self._channels), change)
 
     def _publish(self, t: float) -> None:
         """Tell the kernels which alerts stand."""
@@ -182,11 +187,13 @@ class Monitor:
         self._resting_until_s = {c: end for c, end in self._resting_until_s.items() if end > t}
         standing = [RESTING * (channel in self._resting_until_s) for channel in self._channels]
         lasting = [0] * len(standing)
-        pipeline.noise_db[:] = 0.0
+        pipeline.noise_db[:] = gauge.alert_db[:] = 0.0
         for alert in self.alerts:
             for channel in alert.well_s:
                 standing[channel] |= alert.finding & ~REFIT
                 lasting[channel] |= _LASTING_FAULTS.get(alert.finding, 0)
+                if alert.finding & (LEVEL | NOISE):
+                    gauge.alert_db[channel] = alert.size_db
                 if alert.finding == NOISE:
                     excess_db = gauge.levels.quiet[channel] - gauge.anchor_db[channel]
                     pipeline.noise_db[channel] = np.maximum(excess_db[:N_BANDS], 0.01)

@@ -21,8 +21,9 @@ WATCHED = (DELTA, THETA, BETA, GAMMA, HISS)
 # Bits of a channel's findings. An electrode that is ADRIFT would be so if the headset were off.
 LEVEL, NOISE, BRIDGED, MAINS, DEAD, ADRIFT, REFIT, RESTING = (1 << bit for bit in range(8))
 
-# A standing finding holds down to this share of its limit, so that alerts do not flap.
-_HOLDING_SHARE = 0.55
+# So that alerts do not flap, a standing finding holds down to the first share of its limit, as
+# long as the second share of its size remains.
+_HOLDING_SHARE, _REMAINING_SHARE = 0.55, 0.45
 _HUM_RISE_DB = 15.0
 _ADRIFT_CHANGE_DB = 12.0
 # A smaller rise on many channels may be the brain's, and must not cost reliability.
@@ -54,6 +55,7 @@ class Gauge(NamedTuple):
     per_db: Floats  # (n_channels, 5): one over the standard deviation of each watched level
     limits: Floats  # of one channel's statistic, and of the whole's
     standing: Ints  # (n_channels,): findings that are under an alert, and RESTING
+    alert_db: Floats  # (n_channels,): the size of a standing LEVEL or NOISE, or else 0
     findings: Ints  # (n_channels,)
     change: Floats  # (n_channels, 5): standardised
     gain_db: Floats  # (n_channels,): the gain that best explains each channel's change
@@ -193,7 +195,8 @@ def _test_levels(gauge: Gauge, n_tested: int, limit: float) -> tuple[int, float,
         common_information += information
         information -= _form(gain, shared, gain)
         gauge.gain_db[channel] = score / information
-        holds = gauge.standing[channel] & (LEVEL | NOISE)
+        alert_db = gauge.alert_db[channel]
+        holds = alert_db and gauge.gain_db[channel] / alert_db > _REMAINING_SHARE
         ratio = abs(score) / math.sqrt(information) / (limit * (_HOLDING_SHARE if holds else 1.0))
         if ratio > worst_ratio:
             worst, worst_ratio = channel, ratio
