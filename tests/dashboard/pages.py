@@ -3,6 +3,7 @@
 from playwright.sync_api import expect
 
 MARKUP = "<img src=x onerror=alert(1)>/é"
+OUTAGE = ("net::ERR_", "WebSocket connection to")
 VIEWS = ("Connect", "Fit", "Calibrate", "Live", "Drift", "History")
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from playwright.sync_api import expect
 
 from tests.cables import Cable
-from tests.dashboard.pages import forgive
+from tests.dashboard.pages import OUTAGE, forgive
 from tests.dashboard.test_declarations import members
 from tests.wearers import Wearer
 
@@ -62,7 +62,7 @@ def test_alerts_that_began_or_ended_during_a_break_come_once(page, server, error
         cable.plugged_in = True
         assert alerts_until_a_greeting_ends() == [("cleared", "TP9"), ("raised", "TP10")]
         page.close()
-    forgive(errors, "net::ERR_")
+    forgive(errors, *OUTAGE)
 
 
 def test_the_example_page_follows_a_stream_from_another_origin(page, server, tmp_path):

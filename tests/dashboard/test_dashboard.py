@@ -7,7 +7,7 @@ import zipfile
 import pytest
 from playwright.sync_api import expect
 
-from tests.dashboard.pages import MARKUP, VIEWS, forgive, press, show
+from tests.dashboard.pages import MARKUP, OUTAGE, VIEWS, forgive, press, show
 from tests.servers import MUSE, Server
 from tests.wearers import Wearer
 
@@ -58,7 +58,7 @@ def test_a_newcomer_connects_calibrates_is_alerted_and_outlasts_a_restart(page, 
         expect(page.get_by_text("Bands against the baseline")).to_be_visible()
         expect(alerts).to_be_empty()
         page.close()
-    forgive(errors, "net::ERR_CONNECTION", "net::ERR_EMPTY_RESPONSE")
+    forgive(errors, *OUTAGE)
     assert all(url.startswith(server.url) for url in requested)
 
 
