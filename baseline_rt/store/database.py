@@ -91,11 +91,16 @@ class Database:
         if "alembic_version" in tables:
             query = "SELECT version_num FROM alembic_version"
             found = str(connection.exec_driver_sql(query).scalar())
-        if not found.isdecimal():
-            raise DamagedStoreError(self._file, "it does not state its format")
-        if int(found) > int(FORMAT):
-            raise NewerStoreError(self._file, found, FORMAT)
+        check_format(self._file, found)
         return found
+
+
+def check_format(file: Path, found: str) -> None:
+    """Refuse a store whose stated format this version does not know."""
+    if not found.isdecimal():
+        raise DamagedStoreError(file, "it does not state its format")
+    if int(found) > int(FORMAT):
+        raise NewerStoreError(file, found, FORMAT)
 
 
 @contextmanager

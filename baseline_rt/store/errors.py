@@ -33,7 +33,7 @@ class DamagedStoreError(StoreError):
     def __init__(self, file: Path, symptom: str) -> None:
         super().__init__(
             f"The store {file} is damaged ({symptom}) and has been left as it is. Put a backup "
-            "in its place, or move it aside to start an empty store and import your exports."
+            "in its place, or copy out what can be read with `baseline-rt people rescue FOLDER`."
         )
 
 

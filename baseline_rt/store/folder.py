@@ -21,10 +21,10 @@ def default_folder() -> Path:
 
 
 class DataFolder:
-    """A folder that this process alone holds, until it calls `release` or ends in any way."""
+    """A folder that this process alone holds, until it calls `close` or ends in any way."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path | None) -> None:
+        self.path = path = (path or default_folder()).expanduser().absolute()
         self.store_file = path / STORE_NAME
         self.recordings = path / "recordings"
         self._url_file = path / "store.url"
@@ -53,7 +53,7 @@ class DataFolder:
             self._url_file.touch(PRIVATE_FILE)
             self._url_file.write_text(url, encoding="utf-8")
 
-    def release(self) -> None:
+    def close(self) -> None:
         """Let another process take the folder."""
         if self._lock.is_locked:
             self._url_file.unlink(missing_ok=True)

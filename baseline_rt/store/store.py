@@ -15,7 +15,7 @@ from sqlalchemy import Connection, Select, bindparam, delete, func, insert, sele
 from baseline_rt.engine.baseline import Baseline
 from baseline_rt.errors import NotFoundError, StoreError
 from baseline_rt.store.database import Database, plain_faults
-from baseline_rt.store.folder import PRIVATE_FOLDER, DataFolder, default_folder
+from baseline_rt.store.folder import PRIVATE_FOLDER, DataFolder
 from baseline_rt.store.people import ANONYMOUS, Person, clean_name
 from baseline_rt.store.records import PersonInfo
 from baseline_rt.store.tables import baselines, contents, erasures, people, requests, summaries
@@ -32,7 +32,7 @@ class Store:
     """
 
     def __init__(self, folder: Path | None = None) -> None:
-        self.folder = DataFolder((folder or default_folder()).expanduser().absolute())
+        self.folder = DataFolder(folder)
         self.database = Database(self.folder.store_file)
         self._handles: WeakValueDictionary[str, Person] = WeakValueDictionary()
         self._handles_lock = threading.Lock()
@@ -53,7 +53,7 @@ class Store:
     def close(self) -> None:
         """Let go of the folder."""
         self.database.close()
-        self.folder.release()
+        self.folder.close()
 
     def person(self, name: str | None) -> Person:
         """The handle to write with. It does not wait, and stores nothing by itself."""

@@ -133,8 +133,8 @@ def enrol(connection: Connection, person: Person) -> int:
 
 def put_baseline(
     connection: Connection, owner: int, rank: int, baseline: Baseline, info: BaselineInfo
-) -> None:
-    """Add a baseline, or move one that is already there to `rank`."""
+) -> int:
+    """Add a baseline, or move one that is already there to `rank`; gives its row."""
     values = {
         "person": owner,
         "id": baseline.id,
@@ -146,9 +146,10 @@ def put_baseline(
         "rank": rank,
         "info": msgspec.json.encode(info),
     }
-    row = connection.execute(_PUT_BASELINE, values).scalar_one()
+    row: int = connection.execute(_PUT_BASELINE, values).scalar_one()
     data = baseline.to_bytes()
     connection.execute(_PUT_CONTENT, {"baseline": row, "crc32": zlib.crc32(data), "data": data})
+    return row
 
 
 def describe(baseline: Baseline, device: str, stored_at: float) -> BaselineInfo:

@@ -71,6 +71,11 @@ def test_export_overwrites_nothing(folder):
         people(folder, "export", NAME, folder / "store.sqlite3")
 
 
+def test_rescue_shows_what_it_saved(folder, tmp_path):
+    assert NAME in people(folder, "rescue", tmp_path / "rescued")
+    assert names(tmp_path / "rescued") == [NAME]
+
+
 def test_a_mistyped_folder_is_not_created(tmp_path):
     with pytest.raises(NotFoundError, match="not a data folder"):
         people(tmp_path / "dtaa", "list")

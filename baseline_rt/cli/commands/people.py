@@ -12,6 +12,7 @@ from baseline_rt.errors import ConflictError, NotFoundError
 
 if TYPE_CHECKING:
     from baseline_rt.cli.people_desk import FolderDesk, ServiceDesk
+    from baseline_rt.store.records import PersonInfo
 
 app = typer.Typer()
 people = typer.Typer(
@@ -32,16 +33,9 @@ DataDir: TypeAlias = Annotated[
 @people.command("list")
 def list_people(data_dir: DataDir = None, as_json: JsonOption = False) -> None:
     """Show everyone of whom something is stored."""
-    with _existing(data_dir) as desk:
+    with _desk(_checked(data_dir)) as desk:
         found = desk.people()
-    if as_json:
-        _print_json(found)
-    elif not found:
-        typer.echo("Nothing is stored of anyone.")
-    else:
-        typer.echo("Baselines  Streams  Name")
-        for person in found:
-            typer.echo(f"{person.n_baselines:9}  {person.n_streams:7}  {person.name}")
+    _print_people(found, as_json)
 
 
 @people.command()
@@ -55,7 +49,7 @@ def export(
         raise ConflictError(f"{file} exists already. Choose another name, or delete it first.")
     if not file.parent.is_dir():
         raise NotFoundError(f"The folder {file.parent} does not exist.")
-    with _existing(data_dir) as desk:
+    with _desk(_checked(data_dir)) as desk:
         desk.export(name, file)
     typer.echo(f"Wrote {file}")
 
@@ -95,9 +89,21 @@ def erase(
     """Remove a person's baselines, history and recordings for good."""
     if not yes:
         typer.confirm(f"Erase everything stored of {name}? It cannot be undone.", abort=True)
-    with _existing(data_dir) as desk:
+    with _desk(_checked(data_dir)) as desk:
         desk.erase(name)
     typer.echo("Erased.")
+
+
+@people.command()
+def rescue(
+    folder: Annotated[Path, typer.Argument(help="A new data folder.")],
+    data_dir: DataDir = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Copy all that can be read of a damaged store to a new folder, and show what was saved."""
+    from baseline_rt.store import rescue
+
+    _print_people(rescue.rescue(_checked(data_dir), folder), as_json)
 
 
 def _desk(data_dir: Path | None) -> "AbstractContextManager[FolderDesk | ServiceDesk]":
@@ -106,13 +112,24 @@ def _desk(data_dir: Path | None) -> "AbstractContextManager[FolderDesk | Service
     return open_desk(data_dir, os.environ.get("BASELINE_RT_TOKEN"))
 
 
-def _existing(data_dir: Path | None) -> "AbstractContextManager[FolderDesk | ServiceDesk]":
+def _checked(data_dir: Path | None) -> Path | None:
     """A mistyped folder must not pass for one from which a person is already gone."""
     from baseline_rt.store.folder import STORE_NAME
 
     if data_dir is not None and not (data_dir.expanduser() / STORE_NAME).exists():
         raise NotFoundError(f"{data_dir} is not a data folder: it holds no {STORE_NAME}.")
-    return _desk(data_dir)
+    return data_dir
+
+
+def _print_people(found: "list[PersonInfo]", as_json: bool) -> None:
+    if as_json:
+        _print_json(found)
+    elif not found:
+        typer.echo("Nothing is stored of anyone.")
+    else:
+        typer.echo("Baselines  Streams  Name")
+        for person in found:
+            typer.echo(f"{person.n_baselines:9}  {person.n_streams:7}  {person.name}")
 
 
 def _print_json(result: object) -> None:
