@@ -37,6 +37,7 @@ def full_disk(folder):
         refusal = server.http.post("/people/ben/baselines/import?device=push", content=upload)
         assert "is full" in refusal.json()["detail"]
         assert server.http.get("/people/ana/export").status_code == 200
+        assert "is full" in server.http.delete("/people/ana").json()["detail"]
         assert_unharmed(server)
 
         assert server.stop() == 0
@@ -50,8 +51,8 @@ def full_disk(folder):
         assert server.http.get("/status").json()["status"] == "ok"
         assert_unharmed(server)
     return (
-        "a calibration, a recording and an import each failed with the cause; frames, export and "
-        "a restart went on; the old baseline stayed; saving resumed once there was room"
+        "a calibration, a recording, an import and an erase each failed with the cause; frames, "
+        "export and a restart went on; the old baseline stayed; saving resumed with room"
     )
 
 
