@@ -1,12 +1,12 @@
 """What `serve` and `demo` share: their options, and starting the service."""
 
 import gc
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
 import typer
 
-from baseline_rt.cli.compiling import warm_up_aloud
 from baseline_rt.errors import InvalidInputError
 
 if TYPE_CHECKING:
@@ -54,6 +54,7 @@ def run_service(
     from urllib.parse import quote
 
     gc.disable()  # imports make many objects and no garbage
+    from baseline_rt.engine.warmup import warm_up
     from baseline_rt.service.demo_baseline import calibrate_ahead
     from baseline_rt.service.server import DEFAULT_STREAM, serve
 
@@ -61,7 +62,7 @@ def run_service(
     gc.enable()
 
     def prepare(store: "Store") -> None:
-        warm_up_aloud()
+        warm_up(on_compile=_compile_in_child)
         if is_demo and request:
             calibrate_ahead(store, request)
 
@@ -77,3 +78,14 @@ def run_service(
             threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
 
     serve(options, request, replay, prepare, announce)
+
+
+def _compile_in_child() -> None:
+    """Fill the kernels' cache. The compiler would keep 200 MB for as long as the service runs."""
+    import subprocess
+
+    program = (
+        "import signal; signal.signal(signal.SIGINT, signal.SIG_DFL)\n"
+        "from baseline_rt.cli.compiling import warm_up_aloud; warm_up_aloud()"
+    )
+    subprocess.run([sys.executable, "-P", "-c", program], check=False)
