@@ -4,7 +4,7 @@ import asyncio
 import math
 import tempfile
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import IO, Annotated, Any, TypeAlias
 from urllib.parse import quote, unquote
 
@@ -13,11 +13,11 @@ from fastapi.responses import StreamingResponse
 from fastapi.routing import APIRoute
 from starlette.requests import ClientDisconnect
 from starlette.routing import Match
-from starlette.types import Scope
+from starlette.types import Scope, Send
 
 from baseline_rt.engine import baseline_file
 from baseline_rt.engine.baseline import Baseline
-from baseline_rt.errors import InvalidInputError
+from baseline_rt.errors import InvalidInputError, NotFoundError
 from baseline_rt.profiles import GENERIC_DEVICES, find_profile
 from baseline_rt.service.dependencies import ServiceDep
 from baseline_rt.service.limits import BODY_TIMEOUT_S
@@ -41,6 +41,14 @@ class _SlashKeepingRoute(APIRoute):
 
     def matches(self, scope: Scope) -> tuple[Match, Scope]:
         return super().matches({**scope, "path": scope["raw_path"].decode("latin-1")})
+
+
+class _Download(StreamingResponse):
+    """Breaks off if what it is sending is deleted, so that no client takes it for whole."""
+
+    async def stream_response(self, send: Send) -> None:
+        with suppress(NotFoundError, FileNotFoundError):
+            await super().stream_response(send)
 
 
 async def _person(name: str, service: ServiceDep) -> Person:
@@ -126,8 +134,8 @@ async def delete_baseline(person: PersonDep, baseline_id: str, service: ServiceD
 async def export(person: PersonDep, service: ServiceDep) -> Response:
     """A zip file of a person's baselines, history and recordings."""
     await service.flush_history(person.name)
-    chunks = await service.in_store(export_person, service.store, person)
-    return StreamingResponse(chunks, headers=_saved_as("baseline-rt-export.zip"), media_type=_ZIP)
+    chunks = await asyncio.to_thread(export_person, service.store, person)
+    return _Download(chunks, headers=_saved_as("baseline-rt-export.zip"), media_type=_ZIP)
 
 
 @router.post(

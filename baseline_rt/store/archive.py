@@ -76,13 +76,16 @@ def export_person(store: Store, person: Person) -> Iterator[bytes]:
         for _, info, screening in reversed(stored_baselines(store, person))
     ]
     streams, recordings = stored_summaries(store, person), store.recordings(person)
+    ids = dict.fromkeys(entry.id for entry in entries)
+    for baseline_id in ids:  # once the first piece has gone out, damage can no longer be explained
+        store.baseline_file(baseline_id, person)
 
     def members() -> Iterator[tuple[str, Iterable[bytes]]]:
         encoder = msgspec.json.Encoder()
         yield _MANIFEST, [encoder.encode(_Manifest(FORMAT, person.name))]
         yield _BASELINES, [encoder.encode_lines(entries)]
         yield _STREAMS, [encoder.encode_lines(streams)]
-        for baseline_id in dict.fromkeys(entry.id for entry in entries):
+        for baseline_id in ids:
             yield f"baselines/{baseline_id}.json", [store.baseline_file(baseline_id, person)]
         for path in recordings:
             with path.open("rb") as file:

@@ -127,7 +127,7 @@ class Store:
             return [PersonInfo(*row) for row in rows]
 
     def delete_baseline(self, person: Person, baseline_id: str) -> None:
-        """Delete one baseline. A stream that uses it keeps it until it stops."""
+        """Delete one baseline. One that was pooled from it stays."""
         with self.database.transaction() as connection:
             deleted = connection.execute(
                 delete(baselines)

@@ -1,13 +1,13 @@
-import io
 import zipfile
 from urllib.parse import quote
 
+import httpx
 import pytest
 
 from baseline_rt.engine.baseline import Baseline
 from baseline_rt.sources.simulator import Simulator
 from tests.servers import Server
-from tests.store.samples import learned, numbered
+from tests.store.samples import learned, members, numbered, zipped
 
 
 @pytest.fixture(scope="module")
@@ -89,10 +89,22 @@ def test_an_unknown_person_gives_404(server, rest):
 def test_an_export_can_be_imported_under_another_name(server):
     give(server, "Dee", learned())
     exported = server.http.get("/people/Dee/export").content
-    assert "manifest.json" in zipfile.ZipFile(io.BytesIO(exported)).namelist()
+    assert "manifest.json" in members(exported)
     added = server.http.post("/people/Eve/import", content=exported).json()
     assert added == {"n_baselines": 1, "n_streams": 0, "n_recordings": 0}
     assert baseline_in_force(server, server.open(person="Eve")) == learned().id
+
+
+def test_an_export_that_an_erase_overtakes_breaks_off(server):
+    give(server, "Gus", learned())
+    files = members(server.http.get("/people/Gus/export").content)
+    files |= {f"recordings/{number}.brt": bytes(2**20) for number in range(40)}
+    server.http.post("/people/Gus/import", content=zipped(files, zipfile.ZIP_STORED))
+    with server.http.stream("GET", "/people/Gus/export") as download:
+        assert server.http.delete("/people/Gus").status_code == 204
+        with pytest.raises(httpx.RemoteProtocolError):
+            download.read()
+    assert "Traceback" not in server.output
 
 
 @pytest.mark.parametrize("rest", ["/import", "/baselines/import?device=push"])

@@ -74,7 +74,7 @@ def test_a_changed_byte_in_a_baseline_is_noticed(file):
     data[data.index(b'"covariances":"') + 15] ^= 1
     file.write_bytes(data)
     with Store(file.parent) as store, pytest.raises(StoreError, match="stored baseline"):
-        list(export_person(store, store.person("Ana")))
+        export_person(store, store.person("Ana"))
 
 
 def read_everything(folder):
