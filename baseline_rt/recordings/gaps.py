@@ -7,7 +7,7 @@ up; only lost ones raise it for good.
 
 import numpy as np
 
-from baseline_rt.arrays import Floats, Ints
+from baseline_rt.arrays import Bools, Floats, Ints
 from baseline_rt.engine.recording import RecordedGap
 from baseline_rt.recordings.limits import check_events
 
@@ -96,27 +96,36 @@ def _settled_lag(lag: Floats, bar: float, rate_hz: float) -> float | None:
 
 def _lost_by_counter(counter: Floats, cycle: int | None) -> tuple[dict[int, int], int] | None:
     """Losses by row, and the rows in a cycle; None if the column does not count steadily."""
-    rows = np.flatnonzero(np.abs(counter) < 2**53)
-    values = counter[rows].astype(np.int64)
-    changes = np.flatnonzero(np.diff(values)) + 1
-    if len(changes) < 3:
+    starts, values = _runs(counter)
+    if len(values) < 4:
         return None
     cycle = cycle or max(1, int(values.max()) + 1)
-    steps = (values[changes] - values[changes - 1]) % cycle
-    held = np.diff(rows[changes], prepend=0)
+    steps, held = np.diff(values) % cycle, np.diff(starts)
     step, rows_per_value = _middle(steps), _middle(held)
     if not step or np.mean(steps == step) < 0.5:
         return None
+    jumps = np.flatnonzero(steps > step)
     # A Daisy repeats a value when half a sample is missing, and then skips one: nothing is lost.
-    lost = steps // step * rows_per_value - np.maximum(held, rows_per_value)
-    # A jump that follows the same value cycle after cycle is how this counter counts.
-    _, origins, n_visits = np.unique(values[changes - 1], return_inverse=True, return_counts=True)
-    n_jumps = np.bincount(origins, lost > 0)
-    is_habit = (n_jumps >= 3) & (n_jumps > 0.8 * n_visits)
-    where = np.flatnonzero((lost > 0) & ~is_habit[origins])
-    check_events(len(where), "gaps")
-    losses = dict(zip(rows[changes[where]].tolist(), lost[where].tolist(), strict=True))
+    lost = steps[jumps] // step * rows_per_value - np.maximum(held[jumps], rows_per_value)
+    is_loss = (lost > 0) & ~_is_habit(values, jumps)
+    check_events(int(is_loss.sum()), "gaps")
+    losses = dict(zip(starts[jumps[is_loss] + 1].tolist(), lost[is_loss].tolist(), strict=True))
     return losses, cycle // step * rows_per_value
+
+
+def _runs(counter: Floats) -> tuple[Ints, Ints]:
+    """The row at which each value begins, and the value. Empty cells are passed over."""
+    rows = np.flatnonzero(np.abs(counter) < 2**53)
+    values = counter[rows].astype(np.int64)
+    is_new = np.diff(values, prepend=-(2**53)) != 0
+    return rows[is_new], values[is_new]
+
+
+def _is_habit(values: Ints, jumps: Ints) -> Bools:
+    """A jump that follows the same value cycle after cycle is how this counter counts."""
+    origins, which, n_jumps = np.unique(values[jumps], return_inverse=True, return_counts=True)
+    _, n_visits = np.unique(values[np.isin(values, origins)], return_counts=True)
+    return ((n_jumps >= 3) & (n_jumps > 0.8 * n_visits))[which]
 
 
 def _middle(values: Ints) -> int:
