@@ -107,7 +107,7 @@ def _lost_by_counter(counter: Floats, cycle: int | None) -> tuple[dict[int, int]
     jumps = np.flatnonzero(steps > step)
     # A Daisy repeats a value when half a sample is missing, and then skips one: nothing is lost.
     lost = steps[jumps] // step * rows_per_value - np.maximum(held[jumps], rows_per_value)
-    is_loss = (lost > 0) & ~_is_habit(values, jumps)
+    is_loss = (lost > 0) & ~_is_habit(values[:-1], jumps)
     check_events(int(is_loss.sum()), "gaps")
     losses = dict(zip(starts[jumps[is_loss] + 1].tolist(), lost[is_loss].tolist(), strict=True))
     return losses, cycle // step * rows_per_value
