@@ -3,19 +3,21 @@
 import os
 from collections.abc import AsyncGenerator, Iterable
 from contextlib import AsyncExitStack, aclosing
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 from urllib.parse import quote
 
 from baseline_rt.client.subscription import Subscription
 from baseline_rt.client.transport import Transport, UnreachableError
-from baseline_rt.errors import InvalidInputError, ServiceError
+from baseline_rt.errors import InvalidInputError, ServiceError, SourceError
 from baseline_rt.messages import (
+    BaseMessage,
     Calibration,
     CalibrationState,
     Drift,
     Frame,
     Marker,
     Message,
+    SourceState,
     Status,
 )
 from baseline_rt.service.schemas import ServiceStatus, StreamInfo
@@ -27,6 +29,8 @@ if TYPE_CHECKING:
 
 DEFAULT_URL = "http://127.0.0.1:8256"
 DEFAULT_STREAM = "default"
+
+_Kind = TypeVar("_Kind", bound=BaseMessage)
 
 
 class AsyncClient:
@@ -91,19 +95,13 @@ class AsyncClient:
             async for message in messages:
                 yield message
 
-    async def frames(self, stream: str | None = DEFAULT_STREAM) -> AsyncGenerator[Frame, None]:
-        """The frames alone."""
-        async with self._subscribe(stream, [Frame.type]) as messages:
-            async for message in messages:
-                if isinstance(message, Frame):
-                    yield message
+    def frames(self, stream: str | None = DEFAULT_STREAM) -> AsyncGenerator[Frame, None]:
+        """The frames alone. Raises `SourceError` if the stream's source fails for good."""
+        return self._only(Frame, stream)
 
-    async def alerts(self, stream: str | None = DEFAULT_STREAM) -> AsyncGenerator[Drift, None]:
-        """The drift alerts alone, beginning with those that already stand."""
-        async with self._subscribe(stream, [Drift.type]) as messages:
-            async for message in messages:
-                if isinstance(message, Drift):
-                    yield message
+    def alerts(self, stream: str | None = DEFAULT_STREAM) -> AsyncGenerator[Drift, None]:
+        """The drift alerts alone, the standing ones first. Raises as `frames` does."""
+        return self._only(Drift, stream)
 
     async def calibration_progress(
         self,
@@ -173,6 +171,14 @@ class AsyncClient:
         except UnreachableError:
             self._senders.pop(stream, None)
             raise
+
+    async def _only(self, kind: type[_Kind], stream: str | None) -> AsyncGenerator[_Kind, None]:
+        async with self._subscribe(stream, [kind.type]) as messages:
+            async for message in messages:
+                if isinstance(message, kind):
+                    yield message
+                elif stream and isinstance(message, Status) and message.state == SourceState.FAILED:
+                    raise SourceError(message.advice or "The stream's source has failed.")
 
     def _subscribe(
         self, stream: str | None, types: Iterable[str] | None, reconnect: bool = True

@@ -9,7 +9,7 @@ from websockets.sync.server import serve
 
 from baseline_rt.client import Client, RefusedError, subscription
 from baseline_rt.client.subscription import AlertLedger
-from baseline_rt.errors import ServiceError
+from baseline_rt.errors import ServiceError, SourceError
 from baseline_rt.messages import Drift, SourceState, Status
 from tests.cables import Cable
 from tests.servers import Server
@@ -85,6 +85,12 @@ def test_a_malformed_message_of_a_known_type_is_not_hidden():
     malformed = sending({"type": "drift", "t": 0})
     with imitated_service(malformed) as client, pytest.raises(ServiceError, match="malformed"):
         list(client.messages())
+
+
+def test_a_loop_over_frames_is_told_why_its_source_failed():
+    failure = sending({"type": "status", "t": 0, "state": "failed", "advice": "No licence."})
+    with imitated_service(failure) as client, pytest.raises(SourceError, match="No licence"):
+        list(client.frames())
 
 
 def test_a_link_that_falls_silent_is_given_up(monkeypatch):
