@@ -34,3 +34,4 @@ def favour_latency() -> None:
     sys.setswitchinterval(0.0005)  # how long the store's thread can keep the event loop waiting
     gc.collect()
     gc.freeze()
+    gc.set_threshold(5000)  # a busy moment alone would pass the usual 700, with no garbage to find

@@ -21,6 +21,8 @@ class Tally:
         self._id = uuid.uuid4().hex
         self._stream_id, self._device, self._engine = stream_id, device, engine
         self._condition = engine.condition
+        # Windows that overlap by half already hold every sample twice.
+        self._stride = max(1, int(engine.settings.window_s / engine.settings.hop_s / 2))
         self._began_t = engine.t
         self._started_at = 0.0
         self._sums_db = [0.0] * len(engine.feature_names)
@@ -33,12 +35,15 @@ class Tally:
         if not self._n_frames:
             self._started_at = time.time() - (frame.t - self._began_t)
         self._n_frames += 1
-        if frame.usable:
-            self._n_usable += 1
+        if not frame.usable:
+            return
+        self._n_usable += 1
+        if (self._n_usable - 1) % self._stride == 0:
             # Never quite zero, so that an electrode that is bad throughout still has a mean.
             weights = [weight + 1e-9 for weight in frame.feature_reliability]
-            self._sums_db = list(map(add, self._sums_db, map(mul, weights, frame.features)))
-            self._weights = list(map(add, self._weights, weights))
+            # In place: thousands of young lists make every garbage collection a pause.
+            self._sums_db[:] = map(add, self._sums_db, map(mul, weights, frame.features))
+            self._weights[:] = map(add, self._weights, weights)
 
     def add_alert(self, drift: Drift) -> None:
         """Note an alert that was raised."""

@@ -98,7 +98,7 @@ def test_a_summary_weighs_the_usable_frames_by_their_reliability(service, person
     (summary,) = service.http.get(f"/people/{quote(person)}/history").json()["streams"]
     usable = [frame for frame in frames if frame["usable"]]
     features, weights = (
-        [each[key] for each in usable] for key in ("features", "feature_reliability")
+        [each[key] for each in usable[::4]] for key in ("features", "feature_reliability")
     )
     means_db = np.average(features, axis=0, weights=weights)
     assert 0 < summary["usable_share"] == len(usable) / len(frames) < 1
