@@ -30,24 +30,28 @@ async def apply_change(stream: Stream, change: StreamChange, disk: StoreThread) 
         ):
             yardstick = await disk.call(choose, disk.store, person, after, wearing.layout)
         stream.running()
-        wearing.relay.pass_on(wearing.engine.reconfigure(**change.setting_changes()))
+        configs = wearing.engine.reconfigure(**change.setting_changes())
+        wearing.relay.pass_on(configs)
         if not after.record:
             await wearing.end_recording()
         setup.request = after
         if yardstick:
             wearing.adopt(yardstick, person)
+        if configs or yardstick:  # whether an alert is compensated depends on the alignment
+            for alert in wearing.engine.standing_alerts:
+                stream.topic.publish(alert)
         if before.persistent or after.persistent:
             await disk.write(setup.as_write())
 
 
 async def forget_person(stream: Stream, disk: StoreThread) -> None:
-    """Go on with no person, no baseline and no recording."""
+    """Go on with no person, no baseline, no recording and no history."""
     async with stream.lock:
         setup, nobody = stream.setup, disk.store.person(None)
         if stream.wearing:
             await stream.wearing.end_recording()
             stream.wearing.adopt(Yardstick(None, stream.wearing.engine.condition), nobody)
-        setup.person = nobody
+        setup.person, setup.stores_unasked = nobody, False
         setup.update(person=None, baseline=None, persistent=False, record=False)
 
 

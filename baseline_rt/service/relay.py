@@ -89,7 +89,10 @@ class Relay:
 
     def _store_learned(self) -> asyncio.Future[StoreError | None]:
         """Queue what the engine has learned; gives the outcome of the latest such write."""
-        if learned := self.engine.take_learned():
+        learned = self.engine.take_learned()
+        if not self._setup.stores_unasked:
+            learned = [baseline for baseline in learned if baseline.kind == "explicit"]
+        if learned:
             writes = (SaveBaseline(self._setup.person, self._device, each) for each in learned)
             self._latest_save = self._disk.write_later(*writes)
         return self._latest_save

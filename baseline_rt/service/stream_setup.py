@@ -14,6 +14,8 @@ class Setup:
     id: str
     request: StreamRequest
     person: Person
+    stores_unasked: bool = True
+    """False from an erase until the next person: whoever was erased may still be wearing it."""
 
     def update(self, **fields: object) -> None:
         """Replace fields of the request with values that are already valid."""

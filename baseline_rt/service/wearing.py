@@ -117,6 +117,7 @@ class Wearing:
         """Measure against another baseline, and begin anew if the person or condition changes."""
         if person is not self._setup.person or yardstick.condition != self.engine.condition:
             self.save_summary()
+            self._setup.stores_unasked |= person is not self._setup.person
             self._setup.person = person
             self.relay.adopt(yardstick, afresh=True)
             self.relay.tally = Tally(self._setup.id, self.layout.profile, self.engine)
@@ -126,7 +127,7 @@ class Wearing:
 
     def save_summary(self) -> None:
         """Bring the person's history up to date."""
-        if summary := self.relay.tally.news():
+        if self._setup.stores_unasked and (summary := self.relay.tally.news()):
             self._disk.write_later(SaveSummary(self._setup.person, summary))
 
     def _follow_calibration(self, baseline: Baseline) -> None:

@@ -60,13 +60,16 @@ def test_one_socket_carries_all_streams_present_and_future(service, muse):
     assert (messages[0]["type"], messages[-1]["stream"]) == ("config", second)
 
 
-def test_a_new_client_hears_of_standing_alerts(service, muse):
+def test_standing_alerts_follow_the_greeting_and_a_change(service, muse):
     stream = service.open()
     service.calibrate(stream, muse(62), seconds=60)
     muse.simulator.start("gain", ["TP9"], size=4)
     service.push(stream, muse(60))
     with service.connect(f"/streams/{stream}/ws") as client:
         config, alert, _ = read_until(client, type="status")
+        service.http.patch(f"/streams/{stream}", json={"alignment": "zscore"})
+        read_until(client, type="config")
+        assert read_until(client, type="drift")[-1]["id"] == alert["id"]
     assert (config["type"], alert["state"], alert["channels"]) == ("config", "raised", ["TP9"])
     assert service.http.get(f"/streams/{stream}").json()["alerts"][0]["id"] == alert["id"]
 

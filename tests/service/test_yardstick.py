@@ -161,3 +161,16 @@ def test_a_stream_moves_between_conditions_and_never_mixes_them(service, person,
     assert service.http.patch(path, json={"baseline": eyes_open}).json()["condition"] == "eyes_open"
     mixed = service.http.patch(path, json={"baseline": eyes_open, "condition": "eyes_closed"})
     assert mixed.status_code == 422
+
+
+def test_an_erased_wearer_is_not_stored_again_as_anonymous(service, person, muse):
+    service.http.delete("/people/anonymous")
+    stream, heir = service.open(person=person), f"not {person}"
+    service.push(stream, muse(10))
+    assert service.http.delete(f"/people/{quote(person)}").status_code == 204
+    service.push(stream, muse(90))
+    assert state(service, stream)["baseline_kind"] == "passive"
+    service.http.patch(f"/streams/{stream}", json={"person": heir})
+    service.push(stream, muse(5))
+    assert len(service.http.get(f"/people/{quote(heir)}/history").json()["streams"]) == 1
+    assert not {person, "anonymous"} & {each["name"] for each in service.http.get("/people").json()}
