@@ -66,8 +66,9 @@ def _erase_while_streaming(server, other, seed):
 
     assert server.http.delete(_PERSON).status_code == 204
     assert state(server, stream)["person"] is None
-    server.push(stream, signal_of(5, seed))
+    server.push(stream, signal_of(90, seed))  # they may still be wearing it
     server.http.delete(f"/streams/{stream}")
+    assert [person["name"] for person in server.http.get("/people").json()] == ["ben"]
     after = bytes_in(server.data_dir)
     assert [trace for trace in traces if trace in after] == []
     assert list(server.data_dir.glob("recordings/*")) == []
