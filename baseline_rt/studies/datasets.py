@@ -100,9 +100,7 @@ def _moabb_people(name: str) -> list[Person]:
     try:
         from moabb import datasets
     except ImportError:
-        raise InvalidInputError(
-            "MOABB is not installed. Run: pip install 'baseline-rt[moabb]'"
-        ) from None
+        raise InvalidInputError("MOABB is not installed. Run: pip install moabb") from None
     kinds = {kind.__name__.casefold(): kind for kind in datasets.utils.dataset_list}
     if name.casefold() not in kinds:
         raise NotFoundError(f"MOABB has no data set {name!r}. Try one such as BNCI2014_004.")
