@@ -40,9 +40,9 @@ def test_a_folder_without_sessions_is_explained(tmp_path):
         open_dataset(tmp_path / "absent")
 
 
-def test_a_missing_moabb_names_the_extra(monkeypatch):
+def test_a_missing_moabb_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "moabb", None)
-    with pytest.raises(InvalidInputError, match=r"baseline-rt\[moabb\]"):
+    with pytest.raises(InvalidInputError, match="pip install moabb"):
         open_dataset("moabb:BNCI2014_004")
 
 
