@@ -103,11 +103,11 @@ class PassiveRun:
 
     def __init__(self, path: SignalPath, condition: str) -> None:
         self._path, self._condition = path, condition
-        self._collector: Collector | None = None
+        self._collector = Collector(path, _PASSIVE_S)
 
     def add_window(self, unix_time: float | None, may_learn: Callable[[], bool]) -> Baseline | None:
         """Take the path's latest window; the baseline, once there is one."""
-        collector = self._collector = self._collector or Collector(self._path, _PASSIVE_S)
+        collector = self._collector
         collector.add()
         if collector.seconds < _PASSIVE_S or not may_learn():
             return None
@@ -115,5 +115,5 @@ class PassiveRun:
         if assessment.is_enough:
             return collector.learn(assessment, "passive", self._condition, unix_time)
         if collector.seconds >= _PASSIVE_S + MAX_OVERRUN_S:
-            self._collector = None
+            self._collector = Collector(self._path, _PASSIVE_S)
         return None
