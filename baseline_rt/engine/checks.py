@@ -29,6 +29,13 @@ def as_numbers(values: ArrayLike, what: str) -> NDArray[Any]:
 
 def as_samples(samples: ArrayLike, n_channels: int) -> NDArray[Any]:
     """Samples `(n, n_channels)`. A flat array is one sample, or all those of a lone channel."""
+    # Nearly every chunk is right as it comes, and this runs for each of them.
+    if (
+        type(samples) is np.ndarray
+        and samples.shape[1:] == (n_channels,)
+        and samples.dtype.kind == "f"
+    ):
+        return samples
     array = as_numbers(samples, "samples")
     if array.ndim == 1 and (n_channels == 1 or len(array) in (0, n_channels)):
         array = array.reshape(-1, n_channels)

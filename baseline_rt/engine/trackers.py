@@ -1,26 +1,31 @@
 """The state behind `aligned`. Each tracker reads its input from arrays that its owner fills."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from baseline_rt.arrays import Bools, Floats
 from baseline_rt.engine.moments import shrunk
 from baseline_rt.kernels.geometry import matrix_power, move_riemann
-from baseline_rt.kernels.jit import bind
+from baseline_rt.kernels.jit import Box, bind
 from baseline_rt.kernels.lanes import WIDTH, aligned_zeros, padded
 from baseline_rt.kernels.recentring import Recentring, Ridge, recentre_and_learn, round_robin
 from baseline_rt.kernels.whitening import Pace, Whitening, whiten_and_learn
 from baseline_rt.settings import Settings
 
 # An eigendecomposition costs many updates, so a whitener waits for this much change.
-_REFRESH_AT = 0.02
+_REFRESH_AT = 0.05
 # The weight that the old state keeps at a restart.
 _RESTART_S = 2.0
 
 
 class Tracker(ABC):
     """Aligns rows one by one, each by what came before it."""
+
+    _kernel: Callable[[Box[Any], float], float]
+    _box: Box[Any]
 
     def __init__(self, aligned: Floats, learned_s: Floats, settling_s: float) -> None:
         self.aligned = aligned
@@ -42,7 +47,7 @@ class Tracker(ABC):
 
     def step(self, seconds: float) -> None:
         """Update `aligned` from the input, then learn from it."""
-        self._change += self._advance(seconds if self.adapts else 0.0)
+        self._change += self._kernel(self._box, seconds if self.adapts else 0.0)
         if self._change > _REFRESH_AT:
             self._change = 0.0
             self._refresh()
@@ -53,9 +58,6 @@ class Tracker(ABC):
 
     @abstractmethod
     def _bind(self, settings: Settings, pace: Pace) -> None: ...
-
-    @abstractmethod
-    def _advance(self, seconds: float) -> float: ...
 
     @abstractmethod
     def _refresh(self) -> None: ...
@@ -101,9 +103,6 @@ class WhiteningTracker(Tracker):
             self._shrinkage = shrinkage
             self._refresh()
 
-    def _advance(self, seconds: float) -> float:
-        return self._kernel(self._box, seconds)
-
     def _refresh(self) -> None:
         covariance = self._state.covariance
         if self._shrinkage == 1:
@@ -148,9 +147,6 @@ class RecentringTracker(Tracker):
 
     def _bind(self, settings: Settings, pace: Pace) -> None:
         self._kernel, self._box = bind(recentre_and_learn, self._state._replace(pace=pace))
-
-    def _advance(self, seconds: float) -> float:
-        return self._kernel(self._box, seconds)
 
     def _refresh(self) -> None:
         (rows, columns), state = self._upper, self._state
