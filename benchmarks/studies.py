@@ -1,6 +1,7 @@
 """Screening against a plain pyRiemann loop, and the studies at the usual size and ten times it.
 
-The data are seeded noise of the shapes of BNCI2014_004 and SAM 40. Times are CPU on one thread.
+The data are seeded noise of the shapes of BNCI2014_004 and SAM 40, and simulated sittings.
+Times are CPU on one thread.
 """
 
 import io
@@ -11,6 +12,7 @@ from contextlib import redirect_stderr, redirect_stdout
 from functools import partial
 from pathlib import Path
 
+import edfio
 import numpy as np
 from pyriemann.geometry.distance import distance_riemann
 from threadpoolctl import threadpool_limits
@@ -18,6 +20,7 @@ from threadpoolctl import threadpool_limits
 from baseline_rt import Engine, screen
 from baseline_rt.cli.app import app
 from baseline_rt.service.history_screening import MAX_HISTORY, screen_history
+from baseline_rt.sources.simulator import Simulator
 from baseline_rt.studies.resampling import N_REPLICATES, SHRINKAGE
 
 RNG = np.random.default_rng(0)
@@ -111,6 +114,17 @@ def growth(root: Path) -> None:
         labels, shape = ["rest"] * 3 + ["task"] * 9, (["T7", "T8"], 3200, 128)
         return write_dataset(Path(tempfile.mkdtemp(dir=root)), n_people, 1, labels, shape)
 
+    def sittings(n_people: int) -> str:
+        folder = Path(tempfile.mkdtemp(dir=root))
+        for person in range(n_people):
+            samples = Simulator(seed=person, wearer=person).read(156 * 256)
+            signals = [
+                edfio.EdfSignal(signal, 256, label=name, physical_range=(-1000, 1000))
+                for name, signal in zip(("TP9", "AF7", "AF8", "TP10"), samples.T, strict=True)
+            ]
+            edfio.Edf(signals).write(folder / f"p{person}.edf")
+        return str(folder)
+
     def screening(*shape: int) -> Callable[[], object]:
         return partial(screen, *covariances(*shape))
 
@@ -132,6 +146,9 @@ def growth(root: Path) -> None:
         "evaluate screening, 9 to 90 people": (rivals(usual), rivals(more_people)),
         "evaluate deviation, 40 to 400 people": (deviation(stress(40)), deviation(stress(400))),
     }
+    few, many = sittings(10), sittings(100)
+    for study in ("drift", "reliability", "tracking", "calibration"):
+        jobs[f"evaluate {study}, 10 to 100 people"] = evaluate(study)(few), evaluate(study)(many)
     print(f"\n{'job':40} {'usual s':>8} {'large s':>8} {'growth':>7}")
     for name, (small, large) in jobs.items():
         small_s, large_s = cpu_s(small, 2), cpu_s(large)

@@ -1,11 +1,15 @@
 """`evaluate drift`, `reliability`, `tracking`, `calibration`, `days` and `simulated`."""
 
 from pathlib import Path
-from typing import Annotated, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
 import typer
 
+from baseline_rt.cli.compiling import warm_up_aloud
 from baseline_rt.cli.reporting import JsonOption, ReportOption, SeedOption, deliver
+
+if TYPE_CHECKING:
+    from baseline_rt.studies.monitoring.study import Study
 
 app = typer.Typer()
 
@@ -44,10 +48,9 @@ def drift(
     """False alerts, and injected faults caught, beside two peers."""
     from baseline_rt.settings import Settings
     from baseline_rt.studies.monitoring.drift import evaluate_drift
-    from baseline_rt.studies.monitoring.study import open_study
 
     settings = Settings().changed({"drift_sensitivity": sensitivity})
-    study = open_study(folder, calibration_s, channels, cross_validate, seed, settings)
+    study = _open(folder, calibration_s, channels, cross_validate, seed, settings)
     deliver(evaluate_drift(study), as_json, page)
 
 
@@ -63,9 +66,8 @@ def reliability(
 ) -> None:
     """How well the score finds injected damage, beside two peers."""
     from baseline_rt.studies.monitoring.reliability import evaluate_reliability
-    from baseline_rt.studies.monitoring.study import open_study
 
-    study = open_study(folder, calibration_s, channels, cross_validate, seed)
+    study = _open(folder, calibration_s, channels, cross_validate, seed)
     deliver(evaluate_reliability(study), as_json, page)
 
 
@@ -80,10 +82,9 @@ def tracking(
     seed: SeedOption = 0,
 ) -> None:
     """How much of a gain step alignment removes, and of a rise in alpha it keeps."""
-    from baseline_rt.studies.monitoring.study import open_study
     from baseline_rt.studies.monitoring.tracking import evaluate_tracking
 
-    study = open_study(folder, calibration_s, channels, cross_validate, seed)
+    study = _open(folder, calibration_s, channels, cross_validate, seed)
     deliver(evaluate_tracking(study), as_json, page)
 
 
@@ -107,13 +108,13 @@ def calibration(
     """The baseline's error, false alerts and accuracy against a calibration's length."""
     from baseline_rt.studies.datasets import open_dataset
     from baseline_rt.studies.monitoring.lengths import evaluate_lengths
-    from baseline_rt.studies.monitoring.study import open_study
     from baseline_rt.studies.sessions import Selection
 
     if folder == trials or any(folder.rglob("*.npz")):
+        warm_up_aloud()
         study, trials = None, folder
     else:
-        study = open_study(folder, cross_validate=cross_validate, seed=seed)
+        study = _open(folder, cross_validate=cross_validate, seed=seed)
     people = open_dataset(trials) if trials else []
     deliver(evaluate_lengths(study, people, Selection(0.25, 3.75)), as_json, page)
 
@@ -129,9 +130,8 @@ def days(
 ) -> None:
     """One person's later days against their first day's baseline."""
     from baseline_rt.studies.monitoring.days import evaluate_days
-    from baseline_rt.studies.monitoring.study import open_study
 
-    deliver(evaluate_days(open_study(folder, calibration_s=48, seed=seed)), as_json, page)
+    deliver(evaluate_days(_open(folder, calibration_s=48, seed=seed)), as_json, page)
 
 
 @app.command()
@@ -144,4 +144,12 @@ def simulated(
     """A long day, a headset taken off and a lasting rise in alpha, on the simulator."""
     from baseline_rt.studies.monitoring.simulated import evaluate_simulated
 
+    warm_up_aloud()
     deliver(evaluate_simulated(hours, seed), as_json, page)
+
+
+def _open(folder: Path, *options: Any, **keywords: Any) -> "Study":
+    from baseline_rt.studies.monitoring.study import open_study
+
+    warm_up_aloud()
+    return open_study(folder, *options, **keywords)
