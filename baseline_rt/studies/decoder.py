@@ -127,14 +127,15 @@ def train_decoder(rows: Floats, labels: Labels, recipe: Recipe) -> Any:
             f"A decoder takes at most {MAX_DECODER_INPUTS:,} inputs, but these channels and bands "
             f"give {rows.shape[1]:,}. Choose fewer with --channels."
         )
+    classes, counts = np.unique(labels, return_counts=True)
     if recipe.classifier == "lda":
-        n_classes = len(np.unique(labels))
-        priors = np.full(n_classes, 1 / n_classes)
+        priors = np.full(len(classes), 1 / len(classes))
         classifier = LinearDiscriminantAnalysis(solver="lsqr", shrinkage="auto", priors=priors)
     else:
-        classifier = LogisticRegression(
-            C=1 / recipe.regularisation, class_weight="balanced", max_iter=1000
-        )
+        # Lighter trials make a heavier penalty, whose own parameter scikit-learn has renamed.
+        weights = counts.mean() / counts / recipe.regularisation
+        by_class = dict(zip(classes, weights, strict=True))
+        classifier = LogisticRegression(class_weight=by_class, max_iter=1000)
     return make_pipeline(StandardScaler(), classifier).fit(rows, labels)
 
 
