@@ -24,17 +24,25 @@ class Aligner:
 
     `calibration_rows` are features `(n, n_features)`. For `riemann` they are covariances
     `(n, c, c)` or `(n, n_bands, c, c)`, and an aligned row is a flat tangent vector.
+    With `start_fast` the first rows weigh 1/n, as suits a calibration from another day.
     The other settings that apply are `adaptation_s`, `shrinkage` and `frozen`.
     """
 
     def __init__(
-        self, calibration_rows: ArrayLike, alignment: Alignment = "ema", **settings: Any
+        self,
+        calibration_rows: ArrayLike,
+        alignment: Alignment = "ema",
+        *,
+        start_fast: bool = True,
+        **settings: Any,
     ) -> None:
         self.settings = Settings().changed({"alignment": alignment, **settings})
         rows = _checked_rows(calibration_rows, alignment)
         self._row, self._weights = np.zeros(rows.shape[1:]), np.ones(rows[0].size)
         self._tracker = self._fit(rows)
         self._tracker.configure(self.settings)
+        if start_fast:
+            self._tracker.restart()
 
     def _fit(self, rows: Floats) -> Tracker:
         if self.settings.alignment == "riemann":

@@ -2,10 +2,12 @@
 
 import hashlib
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, Generic, TypeVar, cast
 
 import numba
+from numba.core.event import Listener, install_listener
 from numba.core.types.containers import StructRef
 from numba.experimental import structref
 from numba.extending import register_jitable
@@ -26,12 +28,12 @@ def _cache_folder() -> Path:
     return root / f"kernels-{hashlib.sha256(sources).hexdigest()[:16]}"
 
 
-CACHE_FOLDER = _cache_folder()
+_CACHE_FOLDER = _cache_folder()
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It is cached on disk and releases the GIL."""
-    chosen_by_user, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(CACHE_FOLDER)
+    chosen_by_user, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_CACHE_FOLDER)
     try:
         return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
     finally:
@@ -44,6 +46,23 @@ def subkernel(function: Function) -> Function:
     It is always inlined, so that a cached kernel rounds exactly as a freshly compiled one does.
     """
     return cast(Function, register_jitable(_nrt=False, forceinline=True, **_OPTIONS)(function))
+
+
+class NotCachedError(Exception):
+    """A kernel would have to be compiled."""
+
+
+class _CompilerVeto(Listener):  # type: ignore[misc]
+    def on_start(self, event: object) -> None:
+        raise NotCachedError
+
+    def on_end(self, event: object) -> None:
+        pass
+
+
+def from_cache_only() -> AbstractContextManager[object]:
+    """Within this, a kernel that numba has not cached for this machine raises `NotCachedError`."""
+    return cast(AbstractContextManager[object], install_listener("numba:compile", _CompilerVeto()))
 
 
 class _BoxType(StructRef):  # type: ignore[misc]

@@ -113,7 +113,6 @@ def align_sessions(
         aligner = Aligner(
             calibration, alignment, adaptation_s=settings.adaptation_s, shrinkage=shrinkage
         )
-        aligner.restart()
         rows = [aligner.update(row, trials.seconds) for row in trials.rows(alignment)]
         aligned.append(np.array(rows))
     return aligned

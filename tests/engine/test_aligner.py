@@ -24,7 +24,7 @@ def test_the_fixed_alignments_do_what_they_say():
 
 @pytest.mark.parametrize("seconds", [0.25, 5])
 def test_adaptation_is_in_seconds(seconds):
-    aligner = Aligner(rows(500), adaptation_s=100, shrinkage=1)
+    aligner = Aligner(rows(500), start_fast=False, adaptation_s=100, shrinkage=1)
     spread, shifted = rows(500).std(axis=0), rows(500).mean(axis=0) + 0.1
     left = aligned(aligner, [shifted] * round(100 / seconds + 1), seconds=seconds)[-1]
     # The covariance shrinks meanwhile, since these rows have no spread.
@@ -37,10 +37,12 @@ def test_ema_learns_a_new_mean_and_covariance():
     assert np.abs(late.std(axis=0) - 1).max() < 0.25
 
 
-def test_a_restart_learns_within_a_few_rows():
+def test_each_new_day_is_learned_within_a_few_rows():
     aligner = Aligner(rows(500))
-    aligner.restart()
-    assert np.abs(aligned(aligner, rows(200, seed=1) + 5, seconds=4)[20:].mean(axis=0)).max() < 0.3
+    for offset in (5, -5):
+        day = aligned(aligner, rows(200, seed=1) + offset, seconds=4)
+        assert np.abs(day[20:].mean(axis=0)).max() < 0.3
+        aligner.restart()
 
 
 def test_freezing_and_spoiled_rows_keep_the_state():

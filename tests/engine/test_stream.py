@@ -191,3 +191,36 @@ def test_bad_input_is_refused_and_changes_nothing(call, words):
     with pytest.raises(BaselineError, match=words):
         call(engine)
     assert engine.push(noise(4)) == Engine(MUSE, 256).push(noise(4))
+
+
+@st.composite
+def odd_settings(draw):
+    hop_s, segment_s, window_s = sorted(
+        draw(st.floats(*limits)) for limits in ((0.05, 2), (0.25, 4), (0.5, 10))
+    )
+    return {
+        "hop_s": hop_s,
+        "segment_s": segment_s,
+        "window_s": window_s,
+        "bands": draw(st.sampled_from([{"low": (0.1, 9), "top": (30, 50)}, {"one": (5, 20)}])),
+        "alignment": draw(st.sampled_from(ALIGNMENTS)),
+        "adaptation_s": draw(st.sampled_from([1, 300])),
+    }
+
+
+@given(odd_settings(), st.floats(100, 1000), st.integers(1, 9), st.integers(0, 2**32))
+def test_no_settings_and_no_signal_give_a_number_that_is_not_finite(settings, rate_hz, size, seed):
+    rng, engine = np.random.default_rng(seed), Engine(names(size), rate_hz, **settings)
+    engine.calibrate(20)
+    messages = engine.push(noise(25, size, rate_hz))
+    for _ in range(6):
+        samples = noise(rng.uniform(1, 25), size, rate_hz, seed)
+        spoiled = rng.random(size) < rng.choice([0.3, 1])
+        samples[:, spoiled] *= rng.choice([0, 1e-9, 0.3, 3, 1e4, 1e300, np.nan])
+        messages += engine.push(samples) + engine.gap(int(rng.choice([0, 7, 10**6])))
+    for field in ("features", "aligned", "zscores", "relative", "distance"):
+        frames = [frame for frame in of_type(messages, "frame") if frame.zscores is not None]
+        assert np.isfinite(column(frames, field)).all()
+    for field in ("reliability", "quality", "feature_reliability"):
+        assert 0 <= column(messages, field).min() <= column(messages, field).max() <= 1
+    assert all(np.isfinite(alert.size_db) for alert in of_type(messages, "drift"))

@@ -118,7 +118,7 @@ def test_tangent_vectors_match_pyriemanns(size, n_bands):
 
 def test_the_tracked_reference_follows_pyriemanns_geodesic():
     rows = covariances(60, 4)
-    aligner = Aligner(rows[:20], "riemann", adaptation_s=9)
+    aligner = Aligner(rows[:20], "riemann", start_fast=False, adaptation_s=9)
     reference = mean.mean_riemann(rows[:20])
     for row in 3 * rows[20:]:
         expected = tangentspace.tangent_space(row, reference)

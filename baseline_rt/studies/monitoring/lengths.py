@@ -125,7 +125,6 @@ def _add_decoding(results: Results, people: Sequence[Person], selection: Selecti
 
 def _aligned(trials: Trials, n_calibrating: int, alignment: Alignment, first: int) -> Floats:
     aligner = Aligner(trials.features[:n_calibrating], alignment, shrinkage=1)
-    aligner.restart()
     return np.array([aligner.update(row, trials.seconds) for row in trials.features[first:]])
 
 
