@@ -19,6 +19,7 @@ MAX_CATCH_UP_S = 120.0
 MAX_JITTER_ALLOWANCE_S = 0.1
 MAX_CLOCK_DRIFT = 0.02
 COUNTER_TRUST_S = 1.0  # a counter further than this from the clock has restarted
+ZERO_TRUST_S = 0.2  # one that lands on zero needs less to be doubted
 PACKET_ROWS = 12  # a driver may spread one dropout over a packet's stamps
 
 
@@ -38,7 +39,7 @@ def find_gaps(
     """The counter gives a loss exactly, up to whole cycles, which the clock supplies."""
     by_clock = {} if stamps_s is None else _lost_by_clock(stamps_s, rate_hz)
     counted = None if counter is None else _lost_by_counter(counter, cycle)
-    if counted is None:
+    if counter is None or counted is None:
         return [RecordedGap(*gap) for gap in by_clock.items()]
     by_counter, cycle_rows = counted
     timed = dict.fromkeys(by_counter, 0)
@@ -50,7 +51,8 @@ def find_gaps(
     for row, n_timed in sorted(timed.items()):
         n_lost = by_counter.get(row, 0)
         n_lost += cycle_rows * max(0, round((n_timed - n_lost) / cycle_rows))
-        if stamps_s is not None and abs(n_lost - n_timed) > COUNTER_TRUST_S * rate_hz:
+        trust_s = ZERO_TRUST_S if counter[row] == 0 else COUNTER_TRUST_S
+        if stamps_s is not None and abs(n_lost - n_timed) > trust_s * rate_hz:
             n_lost = max(n_timed, 1)
         if n_lost:
             gaps.append(RecordedGap(row, n_lost))

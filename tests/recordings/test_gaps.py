@@ -82,6 +82,12 @@ def test_a_counter_that_restarts_after_a_reconnect_leaves_the_count_to_the_clock
     assert find_gaps(RATE_HZ, numbers / RATE_HZ, counter, 2**16) == [(2400, 600)]
 
 
+def test_a_short_counter_that_restarts_does_so_too():
+    numbers = np.r_[np.arange(1000), np.arange(1020, 4000)]
+    counter = np.r_[np.arange(1000) + 150, np.arange(2980)] % 256.0
+    assert find_gaps(RATE_HZ, numbers / RATE_HZ, counter, 256) == [(1000, 20)]
+
+
 @pytest.mark.parametrize(
     ("counter", "cycle"),
     [

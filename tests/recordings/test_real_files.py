@@ -81,7 +81,7 @@ def test_only_real_losses_are_gaps(expected):
         "clock_resets": [273.6],
         # In these the packet counter jumps.
         "2016_cyton_railed": [0.0, 0.1, 0.3, 0.2, 0.4, 0.4],
-        "v5_cyton_two_channels_on": [0.4],
+        "v5_cyton_two_channels_on": [0.1],  # it restarts, so the clock counts
         "v5_daisy_railed_gain1": [0.0],
         "BrainFlow-RAW_ganglion": [0.0],
     }
