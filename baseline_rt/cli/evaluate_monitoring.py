@@ -7,6 +7,7 @@ import typer
 
 from baseline_rt.cli.compiling import warm_up_aloud
 from baseline_rt.cli.reporting import JsonOption, ReportOption, SeedOption, deliver
+from baseline_rt.cli.trial_options import TRIAL_START_S, TRIAL_STOP_S
 
 if TYPE_CHECKING:
     from baseline_rt.studies.monitoring.study import Study
@@ -116,7 +117,7 @@ def calibration(
     else:
         study = _open(folder, cross_validate=cross_validate, seed=seed)
     people = open_dataset(trials) if trials else []
-    deliver(evaluate_lengths(study, people, Selection(0.25, 3.75)), as_json, page)
+    deliver(evaluate_lengths(study, people, Selection(TRIAL_START_S, TRIAL_STOP_S)), as_json, page)
 
 
 @app.command()

@@ -12,8 +12,8 @@ from baseline_rt.engine.reasons import BITS, explain
 from baseline_rt.engine.signal_path import SignalPath
 from baseline_rt.kernels import faults
 from baseline_rt.kernels.levels import quiet_levels_by_span
-from baseline_rt.kernels.measures import BETA, GAMMA, N_LEVELS, N_MEASURES, THETA
-from baseline_rt.kernels.reliability import NOISY_DB, weigh_windows
+from baseline_rt.kernels.measures import N_LEVELS, N_MEASURES
+from baseline_rt.kernels.reliability import NOISY_DB, broadband_db, weigh_windows
 from baseline_rt.messages import ReasonCode
 
 # A step may run this much longer to find enough clean signal.
@@ -83,7 +83,7 @@ class Collector:
             blamed = self._to_blame(short, reasons)
             codes = [_main_reason(reasons[:, index], unsound[index]) for index in blamed]
         else:
-            noisy = signature.quiet_db[:, [THETA, BETA, GAMMA]].max(axis=1) > NOISY_DB
+            noisy = [broadband_db(levels_db) > NOISY_DB for levels_db in signature.quiet_db]
             blamed = np.flatnonzero(noisy).tolist()
             codes = [ReasonCode.POOR_CONTACT] * len(blamed)
         names = [path.channels[index] for index in blamed]

@@ -9,7 +9,7 @@ import typer
 from baseline_rt.cli import evaluate_monitoring
 from baseline_rt.cli.compiling import warm_up_aloud
 from baseline_rt.cli.reporting import JsonOption, ReportOption, SeedOption, deliver
-from baseline_rt.cli.trial_options import ChannelsOption, names_in
+from baseline_rt.cli.trial_options import TRIAL_START_S, TRIAL_STOP_S, ChannelsOption, names_in
 
 if TYPE_CHECKING:
     from baseline_rt.studies.datasets import Person
@@ -37,9 +37,6 @@ LabelsOption: TypeAlias = Annotated[
     str, typer.Option(metavar="A,B", help="Use only trials with these labels.", show_default="all")
 ]
 
-# Leaves out the wait before a person reacts to a cue, within a trial of the usual four seconds.
-_START_S, _STOP_S = 0.25, 3.75
-
 
 @studies.command()
 def decoding(
@@ -64,8 +61,8 @@ def decoding(
     shuffle_labels: Annotated[
         bool, typer.Option("--shuffle-labels", help="A control, which must give chance.")
     ] = False,
-    start_s: StartOption = _START_S,
-    stop_s: StopOption = _STOP_S,
+    start_s: StartOption = TRIAL_START_S,
+    stop_s: StopOption = TRIAL_STOP_S,
     channels: ChannelsOption = "",
     labels: LabelsOption = "",
     seed: SeedOption = 0,
@@ -119,8 +116,8 @@ def screening(
     simulations: Annotated[
         int, typer.Option(min=0, max=100_000, help="Runs of the coverage simulation.")
     ] = 1000,
-    start_s: StartOption = _START_S,
-    stop_s: StopOption = _STOP_S,
+    start_s: StartOption = TRIAL_START_S,
+    stop_s: StopOption = TRIAL_STOP_S,
     channels: ChannelsOption = "",
     labels: LabelsOption = "",
     seed: SeedOption = 0,

@@ -16,8 +16,7 @@ from baseline_rt.engine.signal_path import SignalPath
 from baseline_rt.kernels.drift import WATCHED, diagnose
 from baseline_rt.kernels.jit import bind
 from baseline_rt.kernels.pipeline import NEW_LEVELS
-from baseline_rt.settings import Settings
-from baseline_rt.studies.monitoring.runs import run_engine
+from baseline_rt.studies.monitoring.runs import run_engine, step_through
 from baseline_rt.studies.monitoring.sittings import Sitting
 
 _SHRINKAGE = 0.1
@@ -41,12 +40,11 @@ def follow_course(sitting: Sitting, model: Model) -> Course | None:
     baseline = run_engine(sitting, model).baseline
     if baseline is None:
         return None
-    path = SignalPath(sitting.recording.channels, sitting.recording.rate_hz, Settings(), model)
+    path, steps = step_through(sitting, model)
     levels, hop = path.pipeline.levels, path.framing.hop
     quiet_db, correlations = [], []
-    for start in range(0, len(sitting.samples) - hop + 1, hop):
-        path.pipeline.raw_uv[:] = sitting.samples[start : start + hop]
-        if path.process()[0] & NEW_LEVELS and start > sitting.row_at(sitting.calibration_s):
+    for index, flags in enumerate(steps):
+        if flags & NEW_LEVELS and index * hop > sitting.row_at(sitting.calibration_s):
             quiet_db.append(levels.quiet.copy())
             correlations.append(levels.correlations.copy())
     return Course(path, baseline.signature, np.array(quiet_db), np.array(correlations))

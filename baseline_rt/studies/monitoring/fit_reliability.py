@@ -8,7 +8,6 @@ from scipy.optimize import minimize
 
 from baseline_rt.arrays import Bools, Floats
 from baseline_rt.engine.model import Model
-from baseline_rt.engine.signal_path import SignalPath
 from baseline_rt.kernels.measures import (
     ALPHA,
     BETA,
@@ -21,14 +20,13 @@ from baseline_rt.kernels.measures import (
     THETA,
 )
 from baseline_rt.kernels.reliability import BIAS, N_EVIDENCE, SHARED_DELTA, SHORTFALL
-from baseline_rt.settings import Settings
 from baseline_rt.studies.monitoring.damage import (
     DAMAGED_DB,
     INTACT_DB,
     TRAINING_DAMAGE,
     with_bursts,
 )
-from baseline_rt.studies.monitoring.runs import run_engine
+from baseline_rt.studies.monitoring.runs import run_engine, step_through
 from baseline_rt.studies.monitoring.sittings import Sitting
 
 # Each detector is built round one piece of evidence, on which it must keep some weight.
@@ -61,12 +59,9 @@ def gather_examples(sitting: Sitting, model: Model, seed: int) -> Examples:
 
 
 def _measure(sitting: Sitting, model: Model) -> tuple[Floats, Floats, Bools]:
-    path = SignalPath(sitting.recording.channels, sitting.recording.rate_hz, Settings(), model)
-    state, hop = path.pipeline, path.framing.hop
-    rows = []
-    for start in range(0, len(sitting.samples) - hop + 1, hop):
-        state.raw_uv[:] = sitting.samples[start : start + hop]
-        path.process()
+    path, steps = step_through(sitting, model)
+    state, rows = path.pipeline, []
+    for _ in steps:
         is_faulty = state.measures.window_faults.any()
         rows.append((state.quality.evidence.copy(), state.features.decibels.copy(), is_faulty))
     evidence, features_db, faulty = zip(*rows[path.framing.window_hops - 1 :], strict=True)

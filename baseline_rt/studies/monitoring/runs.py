@@ -1,5 +1,6 @@
 """What the engine says about one sitting, as arrays."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +10,9 @@ from numpy.typing import NDArray
 from baseline_rt.engine.baseline import Baseline
 from baseline_rt.engine.engine import Engine
 from baseline_rt.engine.model import Model
+from baseline_rt.engine.signal_path import SignalPath
 from baseline_rt.messages import Calibration, CalibrationState, Drift, DriftState, Frame
+from baseline_rt.settings import Settings
 from baseline_rt.studies.monitoring.sittings import CATCH_WITHIN_S, Sitting
 
 
@@ -62,3 +65,16 @@ def run_engine(
         engine.calibration,
         engine.baseline,
     )
+
+
+def step_through(sitting: Sitting, model: Model) -> tuple[SignalPath, Iterator[int]]:
+    """A bare signal path, and steps that each feed it one hop and give that hop's flags."""
+    path = SignalPath(sitting.recording.channels, sitting.recording.rate_hz, Settings(), model)
+    hop = path.framing.hop
+
+    def steps() -> Iterator[int]:
+        for start in range(0, len(sitting.samples) - hop + 1, hop):
+            path.pipeline.raw_uv[:] = sitting.samples[start : start + hop]
+            yield path.process()[0]
+
+    return path, steps()
