@@ -22,7 +22,7 @@ from baseline_rt.recordings.replay import replay
 from tests.recordings import samples as made
 from tests.recordings.samples import MUSE, START, eeg, lines
 
-FIXTURE = Path(__file__).with_name("format1.brt")
+FIXTURE = Path(__file__).parents[1] / "fixtures" / "format1" / "recording.brt"
 _COLUMNS = dict(zip([*MUSE, "Status", "Marker"], eeg(512, 6).T, strict=True))
 _STAMPS = np.arange(200) / 256
 SEED_FILES = {

@@ -16,7 +16,7 @@ from baseline_rt.recordings.replay import replay
 from baseline_rt.sources.simulator import Simulator
 from tests.recordings.samples import MUSE, START, record_a_sitting
 
-FIXTURE = Path(__file__).with_name("format1.brt")
+FIXTURE = Path(__file__).parents[1] / "fixtures" / "format1" / "recording.brt"
 
 
 @pytest.fixture(scope="module")
