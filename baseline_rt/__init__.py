@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 from baseline_rt.errors import BaselineError
 
 if TYPE_CHECKING:
-    from baseline_rt.engine.aligner import Aligner
-    from baseline_rt.engine.baseline import Baseline
+    from baseline_rt.engine.alignment.aligner import Aligner
+    from baseline_rt.engine.baseline.model import Baseline
     from baseline_rt.engine.engine import Engine
     from baseline_rt.engine.recording import Recording
     from baseline_rt.recordings.reading import read_recording
+    from baseline_rt.screening.screen import screen
     from baseline_rt.settings import Settings
-    from baseline_rt.studies.screening import screen
 
 __all__ = [
     "Aligner",
@@ -27,13 +27,13 @@ __all__ = [
 
 # Loaded on first use, so that the client and --help never pay for numba.
 _HOMES = {
-    "Aligner": "engine.aligner",
-    "Baseline": "engine.baseline",
+    "Aligner": "engine.alignment.aligner",
+    "Baseline": "engine.baseline.model",
     "Engine": "engine.engine",
     "Recording": "engine.recording",
     "Settings": "settings",
     "read_recording": "recordings.reading",
-    "screen": "studies.screening",
+    "screen": "screening.screen",
 }
 
 

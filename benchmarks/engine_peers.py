@@ -17,7 +17,7 @@ from pyriemann.geometry.tangentspace import tangent_space
 from scipy import fft, signal
 
 from baseline_rt.arrays import Floats
-from baseline_rt.engine.filter_design import design_filter
+from baseline_rt.engine.features.filter_design import design_filter
 from baseline_rt.settings import Settings
 
 # On Python 3.11 BrainFlow cannot find its own library.

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from baseline_rt.engine.baseline import Baseline
+from baseline_rt.engine.baseline.model import Baseline
 from baseline_rt.store.store import Store
 from baseline_rt.store.writes import SaveBaseline, SaveScreening, SaveSummary
 from baseline_rt.studies.report import Report, Table

@@ -19,9 +19,9 @@ from threadpoolctl import threadpool_limits
 
 from baseline_rt import Engine, screen
 from baseline_rt.cli.app import app
-from baseline_rt.service.history_screening import MAX_HISTORY, screen_history
+from baseline_rt.screening.history import MAX_HISTORY, screen_history
+from baseline_rt.screening.resampling import N_REPLICATES, SHRINKAGE
 from baseline_rt.sources.simulator import Simulator
-from baseline_rt.studies.resampling import N_REPLICATES, SHRINKAGE
 
 RNG = np.random.default_rng(0)
 

@@ -26,7 +26,7 @@ def check_outputs(inputs: Sequence[Path | None], outputs: Sequence[Path | None])
 
 def write_output(path: Path | None, chunks: Iterable[bytes]) -> None:
     """Write to standard output, or to a private file that appears only once it is whole."""
-    from baseline_rt.store.folder import write_private
+    from baseline_rt.files import write_private
 
     if path is None:
         _write_to_stdout(chunks)

@@ -10,9 +10,9 @@ import typer
 from baseline_rt.errors import InvalidInputError
 
 if TYPE_CHECKING:
+    from baseline_rt.api import StreamRequest
     from baseline_rt.service.options import ServiceOptions
-    from baseline_rt.service.schemas import StreamRequest
-    from baseline_rt.service.service import Replay
+    from baseline_rt.service.streams.manager import ReplayRequest
     from baseline_rt.store.store import Store
 
 HostOption: TypeAlias = Annotated[
@@ -32,7 +32,7 @@ def stream_request(**fields: Any) -> "StreamRequest":
     """The request made of those fields that were given."""
     from pydantic import ValidationError
 
-    from baseline_rt.service.schemas import StreamRequest
+    from baseline_rt.api import StreamRequest
     from baseline_rt.settings import describe_faults
 
     try:
@@ -44,7 +44,7 @@ def stream_request(**fields: Any) -> "StreamRequest":
 def run_service(
     options: "ServiceOptions",
     request: "StreamRequest | None",
-    replay: "Replay | None" = None,
+    replay: "ReplayRequest | None" = None,
     is_demo: bool = False,
     open_browser: bool = False,
 ) -> None:

@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack, aclosing
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 from urllib.parse import quote
 
+from baseline_rt.api import ServiceStatus, StreamInfo
 from baseline_rt.client.subscription import Subscription
 from baseline_rt.client.transport import Transport, UnreachableError
 from baseline_rt.errors import InvalidInputError, ServiceError, SourceError
@@ -20,7 +21,6 @@ from baseline_rt.messages import (
     SourceState,
     Status,
 )
-from baseline_rt.service.schemas import ServiceStatus, StreamInfo
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike

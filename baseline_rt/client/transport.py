@@ -8,8 +8,8 @@ import msgspec
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import InvalidHandshake, InvalidStatus
 
+from baseline_rt.api import ErrorReply
 from baseline_rt.errors import InvalidInputError, ServiceError
-from baseline_rt.service.schemas import ErrorReply
 
 _Reply = TypeVar("_Reply")
 _TIMEOUT = httpx.Timeout(60, connect=5)

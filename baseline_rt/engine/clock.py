@@ -1,15 +1,45 @@
-"""Relates the signal's own seconds to the Unix time that its source reports."""
+"""The signal's clock: Unix times for sample counts, and gaps for lost samples."""
 
 from typing import TypeVar
 
+import numpy as np
+
+from baseline_rt.arrays import Floats
 from baseline_rt.engine.checks import as_unix_time
-from baseline_rt.messages import Marker, Message
+from baseline_rt.messages import Gap, Marker, Message
+
+
+def gap_message(first_sample: int, n_lost: int, rate_hz: float) -> Gap:
+    """The message for one run of lost samples."""
+    return Gap(t=first_sample / rate_hz, n_lost=n_lost, seconds=n_lost / rate_hz)
+
+
+class LossFinder:
+    """Finds runs of rows of NaN, and reports each once it has ended."""
+
+    def __init__(self, rate_hz: float) -> None:
+        self._rate_hz = rate_hz
+        self.run_start: int | None = None
+
+    def scan(self, rows: Floats, first_sample: int) -> list[Gap]:
+        """The runs that end within `rows`."""
+        lost = np.isnan(rows).all(axis=1)
+        edges = np.flatnonzero(np.diff(lost, prepend=self.run_start is not None)) + first_sample
+        gaps = []
+        for edge in edges.tolist():
+            if self.run_start is None:
+                self.run_start = edge
+            else:
+                gaps.append(gap_message(self.run_start, edge - self.run_start, self._rate_hz))
+                self.run_start = None
+        return gaps
+
 
 Stamped = TypeVar("Stamped", bound=Message)
 
 
 class SignalClock:
-    """A source's clock drifts against the sample count, so each timestamp moves the origin."""
+    """Maps `t` to Unix time. Each timestamp moves the origin, since a source's clock drifts."""
 
     def __init__(self, rate_hz: float) -> None:
         self._sample_s = 1 / rate_hz
@@ -24,11 +54,11 @@ class SignalClock:
             self.start_time = self._origin
 
     def unix_time(self, t: float) -> float | None:
-        """That of the last sample before `t`, once the source has given one."""
+        """The Unix time of the last sample before `t`; None until the source has given one."""
         return None if self._origin is None else self._origin + t - self._sample_s
 
     def stamp(self, messages: list[Stamped]) -> list[Stamped]:
-        """The same messages, with their timestamps."""
+        """Set the messages' timestamps, and return them."""
         if self._origin is not None:
             for message in messages:
                 message.timestamp = self.unix_time(message.t)

@@ -9,18 +9,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from baseline_rt.channels import feature_names, folded, tangent_names
 from baseline_rt.engine import checks
-from baseline_rt.engine.baseline import Baseline
-from baseline_rt.engine.clock import SignalClock
-from baseline_rt.engine.comparison import Comparison
-from baseline_rt.engine.learner import Learner
-from baseline_rt.engine.losses import LossFinder, gap_message
+from baseline_rt.engine.baseline.model import Baseline
+from baseline_rt.engine.calibration.learner import Learner
+from baseline_rt.engine.calibration.protocol import choose_protocol
+from baseline_rt.engine.clock import LossFinder, SignalClock, gap_message
+from baseline_rt.engine.features.pipeline import FeaturePipeline
+from baseline_rt.engine.features.reasons import name_reasons
 from baseline_rt.engine.model import Model, shipped_model
-from baseline_rt.engine.montage import feature_names, folded, tangent_names
-from baseline_rt.engine.protocol import choose_protocol
-from baseline_rt.engine.reasons import name_reasons
 from baseline_rt.engine.recording import RecordedContact, RecordedGap, RecordedMarker, Recording
-from baseline_rt.engine.signal_path import SignalPath
+from baseline_rt.engine.scoring import Scorer
 from baseline_rt.errors import InvalidInputError, SettingsError
 from baseline_rt.kernels.pipeline import (
     HAS_LOST_SAMPLES,
@@ -50,7 +49,7 @@ class Engine:
     Methods return the messages that they cause, and change nothing if they raise. The output
     depends on the samples so far and never on how they were chunked.
 
-    `baseline` is the yardstick to start from; a `provisional` one gives way to the stream's own
+    `baseline` is the baseline to start from; a `provisional` one gives way to the stream's own
     passive baseline. Keywords beyond these are `Settings`, such as `alignment="riemann"`.
     """
 
@@ -69,14 +68,14 @@ class Engine:
     ) -> None:
         self.settings = checks.as_settings(settings).changed(changes)
         self._model = model or shipped_model()
-        self._path = path = SignalPath(channels, rate_hz, self.settings, self._model)
+        self._path = path = FeaturePipeline(channels, rate_hz, self.settings, self._model)
         self.channels, self.rate_hz = list(path.channels), path.framing.rate_hz
         self.feature_names = feature_names(self.channels, self.settings.bands)
         self.baseline = self._suited(baseline)
         self._learner = Learner(path, _condition_with(self.baseline, condition, DEFAULT_CONDITION))
         self._provisional = provisional
-        self._comparison = Comparison(path, self.settings, self._model)
-        self._comparison.start_from(self.baseline, is_fresh=False, t=0.0)
+        self._scorer = Scorer(path, self.settings, self._model)
+        self._scorer.start_from(self.baseline, is_fresh=False, t=0.0)
         self._set_rails(rails_uv)
 
         self._hop_buffer = path.pipeline.raw_uv
@@ -176,7 +175,7 @@ class Engine:
     def use_baseline(
         self, baseline: Baseline | None, provisional: bool = False, condition: str | None = None
     ) -> list[Message]:
-        """Change the yardstick. The condition becomes the one given, or else the baseline's."""
+        """Change the baseline. The condition becomes the one given, or else the baseline's."""
         suited = self._suited(baseline)
         condition = _condition_with(suited, condition, self.condition)
         messages = [] if condition == self.condition else self._learner.restart(condition, self.t)
@@ -202,7 +201,7 @@ class Engine:
         if settings == self.settings:
             return []
         self.settings = settings
-        self._comparison.configure(settings)
+        self._scorer.configure(settings)
         return self._clock.stamp([self._revised_config(self.t)])
 
     # State
@@ -220,7 +219,7 @@ class Engine:
     @property
     def standing_alerts(self) -> list[Drift]:
         """Those that have been raised and not yet cleared."""
-        return self._clock.stamp(self._comparison.standing_alerts())
+        return self._clock.stamp(self._scorer.standing_alerts())
 
     @property
     def calibration(self) -> Calibration | None:
@@ -253,7 +252,7 @@ class Engine:
         if makes_frame and path.n_hops >= window_hops:
             messages.append(self._frame(t, flags, reliability, distance))
         if flags & NEW_LEVELS:
-            messages += self._comparison.watch(t)
+            messages += self._scorer.watch(t)
         if self._learner.is_learning:
             messages += self._learn(t, flags)
 
@@ -265,11 +264,11 @@ class Engine:
             seq=self._n_frames - 1,
             revision=self._revision,
             features=path.features_db.tolist(),
-            aligned=self._comparison.align(),
+            aligned=self._scorer.align(),
             zscores=path.zscores.tolist() if has_baseline else None,
             relative=path.relative.tolist() if has_baseline else None,
             distance=distance if has_baseline else None,
-            excursion=distance > self._comparison.excursion_distance if has_baseline else None,
+            excursion=distance > self._scorer.excursion_distance if has_baseline else None,
             reliability=reliability,
             feature_reliability=path.feature_reliability.tolist(),
             quality=path.quality.tolist(),
@@ -304,7 +303,7 @@ class Engine:
         self, baseline: Baseline | None, t: float, provisional: bool = False, is_fresh: bool = False
     ) -> list[Message]:
         self.baseline, self._provisional = baseline, provisional
-        return [*self._comparison.start_from(baseline, is_fresh, t), self._revised_config(t)]
+        return [*self._scorer.start_from(baseline, is_fresh, t), self._revised_config(t)]
 
     def _set_rails(self, rails_uv: tuple[float, float] | None) -> None:
         self._path.pipeline.filters.rails_uv[:] = checks.as_rail_limits(rails_uv)

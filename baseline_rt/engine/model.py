@@ -7,7 +7,7 @@ import msgspec
 
 
 class DriftModel(msgspec.Struct, frozen=True):
-    """How the quiet levels of delta, theta, beta, gamma and hiss wander in steady recordings."""
+    """How the noise floors of delta, theta, beta, gamma and hiss wander in steady recordings."""
 
     level_sd_db: list[float]
     """Each level's usual departure from the calibration's."""

@@ -1,4 +1,4 @@
-"""What has changed since an anchor, judged from the quiet levels once a second.
+"""What has changed since an anchor, judged from the noise floors once a second.
 
 In steady recordings the levels wander with a covariance that has two parts: each channel's own,
 and one that all channels share. An electrode moves all bands of one channel, so each channel gets
@@ -11,12 +11,17 @@ from typing import NamedTuple
 from baseline_rt.arrays import Floats, Ints
 from baseline_rt.kernels import faults
 from baseline_rt.kernels.jit import Box, kernel, subkernel
-from baseline_rt.kernels.levels import Levels
-from baseline_rt.kernels.measures import BETA, DELTA, GAMMA, HISS, HUM, THETA
-from baseline_rt.kernels.reliability import AUDIBLE_HUM_DB, NOISY_DB, absolute_faults, broadband_db
+from baseline_rt.kernels.noise_floor import NoiseFloor
+from baseline_rt.kernels.reliability import (
+    NOISY_DB,
+    NOTABLE_LINE_NOISE_DB,
+    absolute_faults,
+    broadband_db,
+)
+from baseline_rt.kernels.window_stats import BETA, DELTA, GAMMA, HIGH_FREQUENCY, LINE_NOISE, THETA
 
 # Alpha is not watched: a change in it is the brain's. Hiss only tells noise from gain.
-WATCHED = (DELTA, THETA, BETA, GAMMA, HISS)
+WATCHED = (DELTA, THETA, BETA, GAMMA, HIGH_FREQUENCY)
 
 # Bits of a channel's findings. An electrode that is ADRIFT would be so if the headset were off.
 LEVEL, NOISE, BRIDGED, MAINS, DEAD, ADRIFT, REFIT, RESTING = (1 << bit for bit in range(8))
@@ -43,11 +48,11 @@ class Wander(NamedTuple):
     shape_limit: float
 
 
-class Gauge(NamedTuple):
+class DriftStatistics(NamedTuple):
     """An anchor, the stream that is compared with it, and the findings."""
 
     wander: Wander
-    levels: Levels
+    levels: NoiseFloor
     window: Floats  # (n_channels, N_MEASURES)
     window_faults: Ints  # (n_channels,)
     anchor_db: Floats  # (n_channels, N_LEVELS)
@@ -64,13 +69,13 @@ class Gauge(NamedTuple):
 
 
 @kernel
-def diagnose(box: Box[Gauge], leniency: float) -> int:
+def diagnose(box: Box[DriftStatistics], leniency: float) -> int:
     """Fill in `findings`, with the limits times `leniency`. Returns all their bits."""
     return _diagnose(box.state, leniency)
 
 
 @subkernel
-def _diagnose(gauge: Gauge, leniency: float) -> int:
+def _diagnose(gauge: DriftStatistics, leniency: float) -> int:
     findings, n_channels = gauge.findings, len(gauge.findings)
     _find_contact_faults(gauge)
     _find_bridges(gauge)
@@ -78,7 +83,7 @@ def _diagnose(gauge: Gauge, leniency: float) -> int:
     for channel in range(n_channels):
         n_tested += _is_tested(gauge, channel)
         for index, level in enumerate(WATCHED):
-            change_db = gauge.levels.quiet[channel, level] - gauge.anchor_db[channel, level]
+            change_db = gauge.levels.floor_db[channel, level] - gauge.anchor_db[channel, level]
             gauge.change[channel, index] = change_db * gauge.per_db[channel, index]
 
     # More channels give chance more tries.
@@ -106,20 +111,20 @@ def _diagnose(gauge: Gauge, leniency: float) -> int:
 
 
 @subkernel
-def _is_tested(gauge: Gauge, channel: int) -> bool:
+def _is_tested(gauge: DriftStatistics, channel: int) -> bool:
     set_aside = gauge.findings[channel] & (LEVEL | NOISE | BRIDGED | DEAD)
     is_covered = gauge.levels.coverage[channel] >= 0.5
     return bool(is_covered and not set_aside and not gauge.standing[channel] & RESTING)
 
 
 @subkernel
-def _find_contact_faults(gauge: Gauge) -> None:
+def _find_contact_faults(gauge: DriftStatistics) -> None:
     dropout = faults.MISSING
     for channel in range(len(gauge.findings)):
         dropout &= gauge.window_faults[channel]
     for channel in range(len(gauge.findings)):
         window, anchor_db = gauge.window[channel], gauge.anchor_db[channel]
-        quiet_db, level_db = gauge.levels.quiet[channel], broadband_db(window)
+        quiet_db, level_db = gauge.levels.floor_db[channel], broadband_db(window)
         dead = gauge.window_faults[channel] & ~dropout & (faults.DEAD | faults.POOR_CONTACT)
         is_silent = level_db < min(broadband_db(anchor_db) - _ADRIFT_CHANGE_DB, 3.0)
         # Blinks lift the slow bands alone and a clenched jaw the fast ones; a loose lead, both.
@@ -131,7 +136,9 @@ def _find_contact_faults(gauge: Gauge) -> None:
         elif level_db > NOISY_DB - 5 and rise_db > _ADRIFT_CHANGE_DB:
             found = ADRIFT
         hum_rise_db = _HUM_RISE_DB * (_HOLDING_SHARE if gauge.standing[channel] & MAINS else 1.0)
-        if quiet_db[HUM] > max(anchor_db[HUM] + hum_rise_db, AUDIBLE_HUM_DB, quiet_db[HISS]):
+        if quiet_db[LINE_NOISE] > max(
+            anchor_db[LINE_NOISE] + hum_rise_db, NOTABLE_LINE_NOISE_DB, quiet_db[HIGH_FREQUENCY]
+        ):
             found |= MAINS
         gauge.findings[channel] = found
 
@@ -142,7 +149,7 @@ def _fisher(correlation: float) -> float:
 
 
 @subkernel
-def _find_bridges(gauge: Gauge) -> None:
+def _find_bridges(gauge: DriftStatistics) -> None:
     """Two electrodes that have become alike, and not because the same noise is on both."""
     for row in range(len(gauge.findings)):
         for column in range(row):
@@ -170,7 +177,7 @@ def _form(left: Floats, matrix: Floats, right: Floats) -> float:
 
 
 @subkernel
-def _test_levels(gauge: Gauge, n_tested: int, limit: float) -> tuple[int, float, float]:
+def _test_levels(gauge: DriftStatistics, n_tested: int, limit: float) -> tuple[int, float, float]:
     """The worst channel, its statistic over its limit, and the statistic of the whole."""
     own, shared = gauge.wander.own_precision, gauge.wander.shared_precision[n_tested]
     total_change, total_gain = gauge.scratch[0], gauge.scratch[1]
@@ -209,7 +216,7 @@ def _test_levels(gauge: Gauge, n_tested: int, limit: float) -> tuple[int, float,
 
 
 @subkernel
-def _decorrelation(gauge: Gauge) -> float:
+def _decorrelation(gauge: DriftStatistics) -> float:
     """The mean squared standardised change in the tested channels' correlations."""
     total, n_pairs = 0.0, 0
     for row in range(len(gauge.findings)):
@@ -223,7 +230,7 @@ def _decorrelation(gauge: Gauge) -> float:
 
 
 @subkernel
-def _is_noise(gauge: Gauge, channel: int) -> bool:
+def _is_noise(gauge: DriftStatistics, channel: int) -> bool:
     """A gain lifts every level alike and keeps the correlations. Added noise does neither."""
     change, gain, shape = gauge.change[channel], gauge.per_db[channel], gauge.wander.shape_precision
     if gauge.gain_db[channel] <= 0:
@@ -246,7 +253,7 @@ def _is_noise(gauge: Gauge, channel: int) -> bool:
 
 
 @subkernel
-def _explain_as_a_whole(gauge: Gauge) -> None:
+def _explain_as_a_whole(gauge: DriftStatistics) -> None:
     """Noise only adds power. Anything else on several channels is a refit or another wearer."""
     findings, has_fallen, has_gain = gauge.findings, False, False
     n_noisy = 0

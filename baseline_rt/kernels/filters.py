@@ -7,7 +7,7 @@ import numpy as np
 from baseline_rt.arrays import Floats, Ints
 from baseline_rt.kernels.faults import FLAT, MISSING, POP, RAILED
 from baseline_rt.kernels.jit import subkernel
-from baseline_rt.kernels.lanes import WIDTH, Lanes, aligned_zeros, load, padded, splat, store
+from baseline_rt.kernels.simd import WIDTH, Lanes, aligned_zeros, load, padded, splat, store
 
 N_NOTCHES = 2
 N_SECTIONS = N_NOTCHES + 4
@@ -19,8 +19,8 @@ _MAX_STEP_UV = 5000.0
 # Muse and Cyton. A channel frozen there is railed, even if nobody has stated the rails.
 _COMMON_RAILS_UV = (1000.0, 187_500.0)
 
-# Rows of `Filters.traits`: mean or largest squares over a hop. A kink is a second difference.
-POWER, KINK_POWER, LARGEST_KINK, MAINS_POWER = range(4)
+# Rows of `Filters.traits`: mean or largest squares over a hop. `diff2` is the second difference.
+POWER, DIFF2_POWER, LARGEST_DIFF2, MAINS_POWER = range(4)
 
 
 class Filters(NamedTuple):
@@ -126,16 +126,16 @@ def _run_cascade(filters: Filters, lane: int) -> None:
     d0, d1, d2 = _delay(delays, 0, lane), _delay(delays, 1, lane), _delay(delays, 2, lane)
     d3, d4, d5 = _delay(delays, 3, lane), _delay(delays, 4, lane), _delay(delays, 5, lane)
     previous, slope = _delay(delays, N_SECTIONS, lane)
-    power = kink_power = largest_kink = mains_power = splat(0.0)
+    power = diff2_power = largest_diff2 = mains_power = splat(0.0)
     for index in range(len(signal)):
         raw = load(signal, (index, lane))
         value, d0 = _biquad(sections, 0, raw, d0)
         value, d1 = _biquad(sections, 1, value, d1)
-        mains, kink = raw - value, value - previous - slope
+        mains, diff2 = raw - value, value - previous - slope
         previous, slope = value, value - previous
         mains_power += mains * mains
-        kink_power += kink * kink
-        largest_kink = max(largest_kink, kink * kink)
+        diff2_power += diff2 * diff2
+        largest_diff2 = max(largest_diff2, diff2 * diff2)
         value, d2 = _biquad(sections, 2, value, d2)
         value, d3 = _biquad(sections, 3, value, d3)
         value, d4 = _biquad(sections, 4, value, d4)
@@ -146,6 +146,6 @@ def _run_cascade(filters: Filters, lane: int) -> None:
         store(delays, (section, 0, lane), first)
         store(delays, (section, 1, lane), second)
     store(filters.traits, (POWER, lane), power / len(signal))
-    store(filters.traits, (KINK_POWER, lane), kink_power / len(signal))
-    store(filters.traits, (LARGEST_KINK, lane), largest_kink)
+    store(filters.traits, (DIFF2_POWER, lane), diff2_power / len(signal))
+    store(filters.traits, (LARGEST_DIFF2, lane), largest_diff2)
     store(filters.traits, (MAINS_POWER, lane), mains_power / len(signal))

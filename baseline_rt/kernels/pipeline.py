@@ -8,16 +8,7 @@ from baseline_rt.arrays import Floats, Ints
 from baseline_rt.kernels import faults
 from baseline_rt.kernels.filters import Filters, filter_hop
 from baseline_rt.kernels.jit import Box, kernel, subkernel
-from baseline_rt.kernels.levels import Levels, loudness_of, quiet_level
-from baseline_rt.kernels.measures import (
-    ALPHA,
-    N_BANDS,
-    N_LEVELS,
-    Measures,
-    measure_piece,
-    measure_window,
-    track_correlations,
-)
+from baseline_rt.kernels.noise_floor import NoiseFloor, estimate_floor, loudness_of
 from baseline_rt.kernels.reliability import (
     Quality,
     absolute_faults,
@@ -34,13 +25,22 @@ from baseline_rt.kernels.welch import (
     transform_hop,
     update_features,
 )
-from baseline_rt.kernels.whitening import Yardstick, score_row
+from baseline_rt.kernels.whitening import Scores, score_row
+from baseline_rt.kernels.window_stats import (
+    ALPHA,
+    N_BANDS,
+    N_LEVELS,
+    WindowStats,
+    measure_segment,
+    measure_window,
+    track_correlations,
+)
 
 # Bits of what `process_hop` returns.
-USABLE, HAS_REASONS, HAS_LOST_SAMPLES, NEW_PIECE, NEW_LEVELS = (1 << bit for bit in range(5))
+USABLE, HAS_REASONS, HAS_LOST_SAMPLES, NEW_SEGMENT, NEW_LEVELS = (1 << bit for bit in range(5))
 
 _CORRELATION_S = 5.0
-_SETTLING_PIECES = 5
+_SETTLING_SEGMENTS = 5
 # The usual level follows a fall quickly and a rise slowly, so that it outlasts an artifact.
 _USUAL_FALL_S, _USUAL_RISE_S = 4.0, 30.0
 # `usable` turns off when trouble, a running share of spoiled frames, passes the upper mark,
@@ -53,18 +53,18 @@ class Pipeline(NamedTuple):
 
     raw_uv: Floats  # (hop, n_channels): the input
     hop_s: float
-    piece_stride: int  # hops from one piece to the next
+    segment_stride: int  # hops from one segment to the next
     contact_faults: Ints  # (n_channels,): what the maker's flags say
     lasting_faults: Ints  # (n_channels,): what the standing alerts say
     noise_db: Floats  # (n_channels, N_BANDS): what noise that is under an alert adds, or else 0
     filters: Filters
     transform: Transform
     features: Features
-    measures: Measures
-    levels: Levels
+    measures: WindowStats
+    levels: NoiseFloor
     quality: Quality
-    yardstick: Yardstick  # has an empty decorrelator until there is a baseline
-    counts: Ints  # pieces taken, and whether the signal is usable
+    scoring: Scores  # has an empty decorrelator until there is a baseline
+    counts: Ints  # segments taken, and whether the signal is usable
     trouble: Floats  # (1,)
     learning_weights: Floats  # (n_channels, n_user_bands)
 
@@ -86,21 +86,21 @@ def _process_hop(state: Pipeline, hop_index: int) -> tuple[int, float, float]:
     transform_hop(state.transform, filters.filtered, hop_index)
     update_features(state.features, state.transform.segment, hop_index)
     measure_window(measures, filters, state.transform.segment, hop_index)
-    if hop_index + 1 >= measures.piece_hops and (hop_index + 1) % state.piece_stride == 0:
-        flags |= _take_piece(state, hop_index)
+    if hop_index + 1 >= measures.segment_hops and (hop_index + 1) % state.segment_stride == 0:
+        flags |= _take_segment(state, hop_index)
 
-    unsettled = faults.UNSETTLED if state.counts[0] < _SETTLING_PIECES else 0
+    unsettled = faults.UNSETTLED if state.counts[0] < _SETTLING_SEGMENTS else 0
     for channel in range(n_channels):
         # The reasons double as the input, since a verdict replaces its own channel's entry.
         quality.reasons[channel] = (
             measures.window_faults[channel] | _lasting_faults(state, channel) | unsettled
         )
     judge_channels(quality, measures.window, quality.reasons)
-    judge_contact(quality, measures.window, state.levels.quiet)
+    judge_contact(quality, measures.window, state.levels.floor_db)
     judge_features(quality)
     reliability = _weigh_for_learning(state)
     flags |= _judge_usability(state)
-    distance = score_row(state.yardstick) if len(state.yardstick.decorrelator) else np.nan
+    distance = score_row(state.scoring) if len(state.scoring.decorrelator) else np.nan
     return flags, reliability, distance
 
 
@@ -117,7 +117,7 @@ def _lasting_faults(state: Pipeline, channel: int) -> int:
 
 
 @subkernel
-def _take_piece(state: Pipeline, hop_index: int) -> int:
+def _take_segment(state: Pipeline, hop_index: int) -> int:
     levels, n_taken = state.levels, state.counts[0]
     n_channels, span = levels.loudness.shape
     missing = faults.MISSING
@@ -127,34 +127,34 @@ def _take_piece(state: Pipeline, hop_index: int) -> int:
     if missing:
         return 0
     for channel in range(n_channels):
-        piece = levels.pieces[channel, n_taken % span]
-        spoiled = measure_piece(state.measures, channel, hop_index, piece)
-        spoiled |= absolute_faults(broadband_db(piece))
-        levels.loudness[channel, n_taken % span] = np.inf if spoiled else loudness_of(piece)
-    piece_s = state.piece_stride * state.hop_s
-    rate = max(piece_s / _CORRELATION_S, 1 / (n_taken + 1))
+        segment = levels.segments[channel, n_taken % span]
+        spoiled = measure_segment(state.measures, channel, hop_index, segment)
+        spoiled |= absolute_faults(broadband_db(segment))
+        levels.loudness[channel, n_taken % span] = np.inf if spoiled else loudness_of(segment)
+    segment_s = state.segment_stride * state.hop_s
+    rate = max(segment_s / _CORRELATION_S, 1 / (n_taken + 1))
     track_correlations(
         state.measures, state.transform.segment, hop_index, rate, levels.correlations
     )
     state.counts[0] = n_taken + 1
     if n_taken % 2:
-        return NEW_PIECE
-    _update_levels(state, np.inf if n_taken < span // 2 else 2 * piece_s)
-    return NEW_PIECE | NEW_LEVELS
+        return NEW_SEGMENT
+    _update_levels(state, np.inf if n_taken < span // 2 else 2 * segment_s)
+    return NEW_SEGMENT | NEW_LEVELS
 
 
 @subkernel
 def _update_levels(state: Pipeline, step_s: float) -> None:
     levels, usual = state.levels, state.quality.usual
     for channel in range(len(usual)):
-        quiet = levels.quiet[channel]
-        levels.coverage[channel] = quiet_level(
-            levels.pieces[channel], levels.loudness[channel], quiet
+        floor_db = levels.floor_db[channel]
+        levels.coverage[channel] = estimate_floor(
+            levels.segments[channel], levels.loudness[channel], floor_db
         )
         is_held = state.lasting_faults[channel] or state.noise_db[channel, 0]
         if levels.coverage[channel] and not is_held:
             for level in range(N_LEVELS):
-                change_db = quiet[level] - usual[channel, level]
+                change_db = floor_db[level] - usual[channel, level]
                 rate = step_s / (_USUAL_RISE_S if change_db > 0 else _USUAL_FALL_S)
                 usual[channel, level] += change_db * min(rate, 1.0)
 

@@ -13,8 +13,8 @@ import numpy as np
 from baseline_rt.arrays import Floats, Ints
 from baseline_rt.kernels.geometry import EIGENVALUE_FLOOR
 from baseline_rt.kernels.jit import Box, kernel, subkernel
-from baseline_rt.kernels.lanes import WIDTH, Lanes, load, splat, store
-from baseline_rt.kernels.whitening import Pace, learning_rate
+from baseline_rt.kernels.simd import WIDTH, Lanes, load, splat, store
+from baseline_rt.kernels.whitening import Schedule, learning_rate
 
 _TINY = 1e-100
 _MAX_SWEEPS = 30
@@ -40,7 +40,7 @@ class Recentring(NamedTuple):
     weights: Floats  # how clean the input is; the least of them counts
     aligned: Floats  # (n_bands, n_pairs): upper triangles, off-diagonals times √2
     ridge: Ridge
-    pace: Pace
+    schedule: Schedule
     learned_s: Floats  # (1,)
     pending: Floats  # (n_bands, n_pairs): upper triangles of a whitened tangent matrix
     whitener: Floats  # (c, c, n_bands padded to whole lanes)
@@ -71,7 +71,7 @@ def _recentre_and_learn(state: Recentring, seconds: float) -> float:
     least = 1.0
     for weight in state.weights:
         least = min(least, weight)
-    rate, state.learned_s[0] = learning_rate(state.learned_s[0], seconds * least, state.pace)
+    rate, state.learned_s[0] = learning_rate(state.learned_s[0], seconds * least, state.schedule)
     for first_band in range(0, len(state.row), WIDTH):
         _factorise(state, first_band)
         _whiten(state, first_band)

@@ -1,7 +1,7 @@
 """The probability that a window's features are undamaged, and the reasons when they may not be.
 
 A channel's odds of damage are the sum of a few log-linear detectors. Each reads how far the
-window's levels exceed the channel's quiet ones, with weights that are never negative: no excess,
+window's levels exceed the channel's noise floor, with weights that are never negative: no excess,
 even of a kind that the fit never saw, raises its own channel's score. Alpha alone is never held
 against a channel.
 """
@@ -14,29 +14,29 @@ import numpy as np
 from baseline_rt.arrays import Floats, Ints
 from baseline_rt.kernels import faults
 from baseline_rt.kernels.jit import kernel, subkernel
-from baseline_rt.kernels.measures import (
+from baseline_rt.kernels.window_stats import (
     ALPHA,
     BETA,
     BURST,
     CREST,
     DELTA,
     GAMMA,
-    HISS,
-    HUM,
+    HIGH_FREQUENCY,
+    LINE_NOISE,
     N_BANDS,
     THETA,
     TOUCHED,
 )
 
-# A channel's evidence is its excess in each band and in hiss, its crest and burst, and these.
+# A channel's evidence is its excess in each band and at high frequency, crest, burst and these.
 # From OWN on comes what is left of each excess but alpha's, once the other channels' is taken off.
 SHORTFALL, SHARED_DELTA, BIAS, OWN = 6, 9, 10, 11
 N_EVIDENCE = 16
 
 # Limits on a lasting level in theta, beta or gamma, in dB re 1 µV². Scalp EEG lies within 0-25.
 SILENT_DB, NOISY_DB, FLOATING_DB = -18.0, 31.0, 45.0
-# Hum is named from 25 µV, and leaks past the notches into the features from about 1 mV.
-AUDIBLE_HUM_DB, _HARMFUL_HUM_DB = 28.0, 60.0
+# Line noise is reported from 25 µV, and leaks past the notches from about 1 mV.
+NOTABLE_LINE_NOISE_DB, _HARMFUL_LINE_NOISE_DB = 28.0, 60.0
 _FAULTY_QUALITY = 0.19
 _NAMED_BELOW_QUALITY = 0.6
 # Steady noise has a crest near 10 dB and a burst near 3 dB.
@@ -50,7 +50,7 @@ class Quality(NamedTuple):
     band_detectors: Floats  # (N_BANDS, N_EVIDENCE)
     band_spans: Ints  # (n_user_bands, 2): the classic bands that each of the user's overlaps
     reference: Floats  # (n_channels,): not 0 for a channel that is subtracted from all
-    usual: Floats  # (n_channels, N_LEVELS): the quiet level that an excess is measured from
+    usual: Floats  # (n_channels, N_LEVELS): the noise floor that an excess is measured from
     evidence: Floats  # (n_channels, N_EVIDENCE)
     bands: Floats  # (n_channels, N_BANDS)
     channels: Floats  # (n_channels,)
@@ -66,7 +66,7 @@ def broadband_db(levels: Floats) -> float:
 
 @subkernel
 def absolute_faults(level_db: float) -> int:
-    """What a lasting broadband level says about an electrode, whatever the baseline."""
+    """The fault, if any, that a lasting broadband level implies without a baseline."""
     if level_db < SILENT_DB:
         return faults.FLAT
     return faults.NO_CONTACT if level_db > FLOATING_DB else 0
@@ -77,12 +77,12 @@ def _gather_evidence(quality: Quality, window: Floats) -> None:
     evidence, n_channels = quality.evidence, len(window)
     for channel in range(n_channels):
         row = evidence[channel]
-        for level in range(HISS + 1):
+        for level in range(HIGH_FREQUENCY + 1):
             row[level] = window[channel, level] - quality.usual[channel, level]
         row[ALPHA] = min(row[ALPHA], max(row[THETA], row[BETA]))
         row[SHORTFALL] = max(-(row[THETA] + row[BETA] + row[GAMMA]) / 3, 0.0)
         row[CREST], row[BURST], row[BIAS] = window[channel, CREST], window[channel, BURST], 1.0
-    for index, level in enumerate((DELTA, THETA, BETA, GAMMA, HISS)):
+    for index, level in enumerate((DELTA, THETA, BETA, GAMMA, HIGH_FREQUENCY)):
         total_db = 0.0
         for channel in range(n_channels):
             total_db += _bounded(evidence[channel, level])
@@ -95,7 +95,7 @@ def _gather_evidence(quality: Quality, window: Floats) -> None:
 
 @subkernel
 def _bounded(excess_db: float) -> float:
-    """So that one dead or wild channel has little say about the others."""
+    """Clip an excess, so that one faulty channel hardly affects the others' scores."""
     return min(max(excess_db, -2.0), 12.0)
 
 
@@ -124,7 +124,7 @@ def _name_slow_artifact(evidence: Floats) -> int:
 @subkernel
 def _name_artifact(evidence: Floats, channel: int) -> int:
     own = evidence[channel]
-    slow_db, fast_db = max(own[DELTA], own[THETA]), max(own[BETA], own[GAMMA], own[HISS])
+    slow_db, fast_db = max(own[DELTA], own[THETA]), max(own[BETA], own[GAMMA], own[HIGH_FREQUENCY])
     if own[SHORTFALL] > max(slow_db, fast_db):
         return faults.POOR_CONTACT
     if own[CREST] > _POP_CREST_DB:
@@ -157,19 +157,19 @@ def judge_channels(quality: Quality, window: Floats, known_faults: Ints) -> None
 
 
 @subkernel
-def judge_contact(quality: Quality, window: Floats, quiet: Floats) -> None:
+def judge_contact(quality: Quality, window: Floats, floor_db: Floats) -> None:
     """Lower the verdicts on a channel whose lasting level is no scalp EEG."""
     for channel in range(len(window)):
         if quality.reasons[channel] & faults.DEAD:
             continue
         # The window's own level lets an electrode that has been reseated recover at once.
         now_db = broadband_db(window[channel])
-        level_db = min(broadband_db(quiet[channel]), now_db)
+        level_db = min(broadband_db(floor_db[channel]), now_db)
         dead = absolute_faults(now_db if now_db < SILENT_DB else max(level_db, SILENT_DB))
-        hum_db = window[channel, HUM]
-        if hum_db > max(AUDIBLE_HUM_DB, window[channel, HISS]):
+        line_noise_db = window[channel, LINE_NOISE]
+        if line_noise_db > max(NOTABLE_LINE_NOISE_DB, window[channel, HIGH_FREQUENCY]):
             quality.reasons[channel] |= faults.MAINS
-        overshoot_db = max(level_db - NOISY_DB, hum_db - _HARMFUL_HUM_DB)
+        overshoot_db = max(level_db - NOISY_DB, line_noise_db - _HARMFUL_LINE_NOISE_DB)
         if overshoot_db < -10 and not dead:
             continue
         ceiling = 0.0 if dead else 1 / (1 + math.exp(0.7 * overshoot_db))

@@ -11,7 +11,7 @@ import numpy as np
 
 from baseline_rt.arrays import Floats, Ints
 from baseline_rt.kernels.jit import kernel, subkernel
-from baseline_rt.kernels.lanes import WIDTH, load, splat, store
+from baseline_rt.kernels.simd import WIDTH, load, splat, store
 
 POWER_FLOOR_UV2 = 1e-12
 # Bins that are transformed together: enough sums to keep the multipliers busy.

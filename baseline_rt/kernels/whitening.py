@@ -14,7 +14,7 @@ _MAX_RESIDUAL_SD = 2.5
 _NEPER_PER_DB = math.log(10) / 10
 
 
-class Pace(NamedTuple):
+class Schedule(NamedTuple):
     """After a restart each row weighs 1/n for `settling_s`; then the time constant takes over."""
 
     settling_s: float
@@ -27,7 +27,7 @@ class Whitening(NamedTuple):
     row: Floats  # (n_features,): the input
     weights: Floats  # (n_features,): how clean each input is, from 0 to 1
     aligned: Floats  # (n_features,): the output
-    pace: Pace
+    schedule: Schedule
     learned_s: Floats  # (n_features,): clean signal behind the mean
     mean: Floats
     covariance: Floats
@@ -35,7 +35,7 @@ class Whitening(NamedTuple):
     scratch: Floats  # (2, n_features)
 
 
-class Yardstick(NamedTuple):
+class Scores(NamedTuple):
     """A frozen calibration, and a row's scores against it."""
 
     row: Floats  # (n_channels, n_bands): the input
@@ -46,12 +46,15 @@ class Yardstick(NamedTuple):
 
 
 @subkernel
-def learning_rate(learned_s: float, seconds: float, pace: Pace) -> tuple[float, float]:
+def learning_rate(learned_s: float, seconds: float, schedule: Schedule) -> tuple[float, float]:
     """The weight of `seconds` of new signal, and the new `learned_s`."""
     if seconds <= 0:
         return 0.0, learned_s
     total_s = learned_s + seconds
-    return seconds / total_s, total_s if total_s < pace.settling_s else pace.adaptation_s
+    return (
+        seconds / total_s,
+        total_s if total_s < schedule.settling_s else schedule.adaptation_s,
+    )
 
 
 @kernel
@@ -75,9 +78,9 @@ def _whiten_and_learn(state: Whitening, seconds: float) -> float:
     largest_rate = 0.0
     for row in range(n_features):
         clean_s = seconds * state.weights[row]
-        rate, state.learned_s[row] = learning_rate(state.learned_s[row], clean_s, state.pace)
+        rate, state.learned_s[row] = learning_rate(state.learned_s[row], clean_s, state.schedule)
         state.mean[row] += rate * residual[row]
-        rate = clean_s / (clean_s + _COVARIANCE_SLOWDOWN * state.pace.adaptation_s)
+        rate = clean_s / (clean_s + _COVARIANCE_SLOWDOWN * state.schedule.adaptation_s)
         limit = _MAX_RESIDUAL_SD * math.sqrt(covariance[row, row])
         residual[row] = math.sqrt(rate) * min(max(residual[row], -limit), limit)
         kept[row] = math.sqrt(1 - rate)
@@ -114,9 +117,9 @@ def band_shares(features_db: Floats) -> Floats:
 
 
 @subkernel
-def score_row(yardstick: Yardstick) -> float:
+def score_row(state: Scores) -> float:
     """Fill in `scores`, and return the Mahalanobis distance."""
-    row, mean, spread, scores = yardstick.row, yardstick.mean, yardstick.spread, yardstick.scores
+    row, mean, spread, scores = state.row, state.mean, state.spread, state.scores
     for channel in range(row.shape[0]):
         total_db = _total_decibels(row[channel])
         for band in range(row.shape[1]):
@@ -128,6 +131,6 @@ def score_row(yardstick: Yardstick) -> float:
     for feature in range(row.size):
         independent = 0.0
         for other in range(row.size):
-            independent += yardstick.decorrelator[feature, other] * zscores[other]
+            independent += state.decorrelator[feature, other] * zscores[other]
         squared += independent * independent
     return math.sqrt(squared)

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import msgspec
 
-from baseline_rt.engine.baseline import Baseline
+from baseline_rt.engine.baseline.model import Baseline
 from baseline_rt.engine.engine import Engine
 from baseline_rt.engine.recording import Recording
 from baseline_rt.errors import RecordingError

@@ -8,7 +8,7 @@ from baseline_rt.arrays import Floats, Ints
 from baseline_rt.engine.recording import RecordedContact, RecordedMarker, Recording
 from baseline_rt.errors import RecordingError
 from baseline_rt.recordings.gaps import find_gaps, row_period
-from baseline_rt.recordings.layout import Columns, Hints, Layout, Rails
+from baseline_rt.recordings.layout import Columns, FileLayout, Hints, Rails
 from baseline_rt.recordings.limits import check_events
 
 MIN_WAVEFORM_HZ, MAX_WAVEFORM_HZ = 20.0, 100_000.0
@@ -16,7 +16,7 @@ UNIX_RANGE_S = (1e9, 4e9)
 _SECONDS_IN_UNIT = (1.0, 1e-3, 1e-6, 1e-9, 86_400.0)  # the last is a spreadsheet's days
 
 
-def assemble(layout: Layout, columns: Columns, hints: Hints) -> Recording:
+def assemble(layout: FileLayout, columns: Columns, hints: Hints) -> Recording:
     """Settle the rate, and find the gaps, rails and contact changes."""
     samples = columns.samples_uv
     if not len(samples):
@@ -55,7 +55,7 @@ def markers_in(codes: Floats) -> list[RecordedMarker]:
     return [RecordedMarker(int(row), f"{codes[row]:.15g}") for row in onsets]
 
 
-def _stamps_in_seconds(layout: Layout, columns: Columns, hints: Hints) -> Floats | None:
+def _stamps_in_seconds(layout: FileLayout, columns: Columns, hints: Hints) -> Floats | None:
     if columns.stamps is None:
         return None
     stamps = np.where(np.abs(columns.stamps) < 1e20, columns.stamps, np.nan)
@@ -74,7 +74,7 @@ def _stamps_in_seconds(layout: Layout, columns: Columns, hints: Hints) -> Floats
     return stamps
 
 
-def _settle_rate(layout: Layout, hints: Hints, measured_hz: float | None, n_rows: int) -> float:
+def _settle_rate(layout: FileLayout, hints: Hints, measured_hz: float | None, n_rows: int) -> float:
     """The rate comes from the caller, the header or the headset; the stamps only check it."""
     rate_hz = hints.rate_hz or layout.rate_hz or None
     # In a handful of rows, one dropout looks like a slow rate.
@@ -105,7 +105,7 @@ def _settle_rate(layout: Layout, hints: Hints, measured_hz: float | None, n_rows
     )
 
 
-def _narrowest_rails(layout: Layout, samples: Floats) -> Rails | None:
+def _narrowest_rails(layout: FileLayout, samples: Floats) -> Rails | None:
     lowest, highest = np.fmin.reduce(samples, axis=None), np.fmax.reduce(samples, axis=None)
     for low, high in layout.rails_uv:
         slack = (high - low) / 1000
@@ -114,7 +114,7 @@ def _narrowest_rails(layout: Layout, samples: Floats) -> Rails | None:
     return None
 
 
-def _contact_changes(layout: Layout, columns: Columns) -> list[RecordedContact]:
+def _contact_changes(layout: FileLayout, columns: Columns) -> list[RecordedContact]:
     sources = [layout.contact.get(channel.name) for channel in layout.channels]
     flags = {i: columns.flags[i] for i in (*sources, layout.worn) if i is not None}
     changed = np.zeros(len(columns.samples_uv), bool)

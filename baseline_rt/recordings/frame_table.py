@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 
 import msgspec
 
+from baseline_rt.channels import tangent_names
 from baseline_rt.engine.engine import Engine
-from baseline_rt.engine.montage import tangent_names
 from baseline_rt.messages import Config, Drift, DriftState, Frame, Marker, Message
 from baseline_rt.settings import Alignment
 

@@ -30,7 +30,7 @@ class Channel(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Layout:
+class FileLayout:
     """Columns are counted from 0."""
 
     channels: Sequence[Channel]

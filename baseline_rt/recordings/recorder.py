@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from baseline_rt.engine import checks
-from baseline_rt.engine.baseline import Baseline
+from baseline_rt.engine.baseline.model import Baseline
 from baseline_rt.engine.engine import Engine
 from baseline_rt.errors import RecordingError
 from baseline_rt.messages import Message

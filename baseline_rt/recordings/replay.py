@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from os import PathLike
 from typing import assert_never
 
-from baseline_rt.engine.baseline import Baseline
+from baseline_rt.engine.baseline.model import Baseline
 from baseline_rt.engine.engine import Engine
 from baseline_rt.errors import BaselineError, RecordingError
 from baseline_rt.messages import Message

@@ -9,7 +9,7 @@ import polars as pl
 
 from baseline_rt.engine.recording import RecordedMarker
 from baseline_rt.errors import LimitError, RecordingError
-from baseline_rt.recordings.layout import Columns, Layout
+from baseline_rt.recordings.layout import Columns, FileLayout
 from baseline_rt.recordings.limits import MAX_LINE_CHARS, check_events, check_values
 from baseline_rt.recordings.table_head import (
     COMMENT,
@@ -25,7 +25,7 @@ _TIME_OF_DAY = r"(?:(\d+):)?(\d+):(\d+(?:[.,]\d+)?)"
 _DAY_S = 86_400.0
 
 
-class Table:
+class TextTable:
     """An open text table."""
 
     def __init__(self, file: IO[str]) -> None:
@@ -41,7 +41,7 @@ class Table:
         """Leave out a row of numbers that is no sample."""
         self._n_skipped += 1
 
-    def load(self, layout: Layout) -> Columns:
+    def load(self, layout: FileLayout) -> Columns:
         """Read the rest of the file. Rows without EEG are left out, but their markers are kept."""
         eeg = [channel.column for channel in layout.channels]
         scales = np.array([self.head.units.get(column, 1.0) for column in eeg])
@@ -166,7 +166,7 @@ def _time_of_day(column: int) -> pl.Expr:
 
 
 def _sample_rows(
-    layout: Layout, cells: pl.DataFrame, values: pl.DataFrame, first_line: int, is_last: bool
+    layout: FileLayout, cells: pl.DataFrame, values: pl.DataFrame, first_line: int, is_last: bool
 ) -> pl.Series:
     """Which rows are samples. Text where a sample's number should be is an error."""
     eeg = list(dict.fromkeys(str(channel.column) for channel in layout.channels))

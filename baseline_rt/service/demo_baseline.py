@@ -2,10 +2,10 @@
 
 import time
 
+from baseline_rt.api import StreamRequest
 from baseline_rt.engine.engine import Engine
-from baseline_rt.service.schemas import StreamRequest
-from baseline_rt.service.yardstick import choose
-from baseline_rt.sources.simulated import SimulatedSource
+from baseline_rt.service.streams.selection import choose
+from baseline_rt.sources.simulator.source import SimulatedSource
 from baseline_rt.store.store import Store
 from baseline_rt.store.writes import SaveBaseline
 

@@ -55,7 +55,7 @@ class _Waiting(NamedTuple):
     t: float
 
 
-class Client:
+class Subscriber:
     """Writes straight through while its socket keeps up, and queues while it does not.
 
     Old frames make way for new ones, and are counted in a `dropped` message. Alerts and the other
@@ -143,17 +143,17 @@ class Topic:
 
     def __init__(self, stream_id: str) -> None:
         self._stream_id = stream_id
-        self.clients: tuple[Client, ...] = ()
+        self.clients: tuple[Subscriber, ...] = ()
         self.wants_samples = False
 
-    def add(self, client: Client, greeting: Iterable[Message] = ()) -> None:
+    def add(self, client: Subscriber, greeting: Iterable[Message] = ()) -> None:
         """Send a client the greeting, and from then on what is published."""
         for message in greeting:
             self._send(message, (client,))
         self.clients += (client,)
         self.wants_samples |= "samples" in client.types
 
-    def remove(self, client: Client) -> None:
+    def remove(self, client: Subscriber) -> None:
         """Send a client nothing more."""
         self.clients = tuple(each for each in self.clients if each is not client)
         self.wants_samples = any("samples" in each.types for each in self.clients)
@@ -162,7 +162,7 @@ class Topic:
         """Stamp a message, and offer it to each client that wants its type."""
         self._send(message, self.clients)
 
-    def _send(self, message: Message, clients: tuple[Client, ...]) -> None:
+    def _send(self, message: Message, clients: tuple[Subscriber, ...]) -> None:
         message.stream = self._stream_id
         if message.timestamp is None:
             message.timestamp = time.time()

@@ -22,7 +22,7 @@ FITS_PER_S, FITS_AT_ONCE = 250, 25
 """When more calibrations than this end together, the others run on for a moment."""
 
 
-class Budget:
+class TokenBucket:
     """A token bucket."""
 
     def __init__(self, per_s: float, at_once: float) -> None:

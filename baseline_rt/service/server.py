@@ -13,19 +13,19 @@ from typing import cast
 
 import uvicorn
 
+from baseline_rt.api import StreamRequest
 from baseline_rt.errors import ServiceError
 from baseline_rt.service import process
-from baseline_rt.service.access import Access
-from baseline_rt.service.app import create_app
-from baseline_rt.service.http_connection import HttpConnection
+from baseline_rt.service.auth import Access
+from baseline_rt.service.http.app import create_app
+from baseline_rt.service.http.routes.streams import FIND_SOURCE_S
+from baseline_rt.service.http.uvicorn_adapter import HttpConnection
 from baseline_rt.service.limits import HEAD_TIMEOUT_S, MAX_HEAD_BYTES
-from baseline_rt.service.narrator import Narrator
 from baseline_rt.service.options import ServiceOptions
-from baseline_rt.service.schemas import StreamRequest
-from baseline_rt.service.service import Replay, Service
-from baseline_rt.service.sockets import Connection
-from baseline_rt.service.stream_routes import FIND_SOURCE_S
-from baseline_rt.service.upkeep import Upkeep
+from baseline_rt.service.outputs.status_log import StatusLogger
+from baseline_rt.service.streams.manager import ReplayRequest, StreamManager
+from baseline_rt.service.streams.tasks import BackgroundTasks
+from baseline_rt.service.websocket.connection import Connection
 from baseline_rt.store.store import Store
 
 logger = logging.getLogger(__name__)
@@ -45,7 +45,7 @@ class _Server(uvicorn.Server):
 def serve(
     options: ServiceOptions,
     first_stream: StreamRequest | None,
-    replay: Replay | None,
+    replay: ReplayRequest | None,
     prepare: Callable[[Store], None],
     on_ready: Callable[[str], None],
 ) -> None:
@@ -56,10 +56,10 @@ def serve(
     options = options.model_copy(update={"max_sockets": process.allow_sockets(options.max_sockets)})
     with _bind(options.host, options.port) as listener, Store(options.data_dir) as store:
         prepare(store)
-        service = Service(store, options)
-        upkeep, access = Upkeep(service), Access(options)
+        service = StreamManager(store, options)
+        tasks, access = BackgroundTasks(service), Access(options)
         config = uvicorn.Config(
-            create_app(service, upkeep, access),
+            create_app(service, tasks, access),
             http=HttpConnection,
             h11_max_incomplete_event_size=MAX_HEAD_BYTES,
             timeout_keep_alive=HEAD_TIMEOUT_S,
@@ -80,14 +80,14 @@ def serve(
             if first_stream:
                 stream, _ = await service.open(DEFAULT_STREAM, first_stream, replay)
                 await stream.settle(FIND_SOURCE_S)
-            await upkeep.restore(first_time=True)
+            await tasks.restore(first_time=True)
             process.favour_latency()
             store.folder.announce(url := _url(listener))
             on_ready(url)
             if stream:
-                stream.outputs.append(narrator := Narrator(logger.info))
-                narrator.send(stream.status())
-            chores = asyncio.create_task(upkeep.run())
+                stream.outputs.append(status_log := StatusLogger(logger.info))
+                status_log.send(stream.status())
+            chores = asyncio.create_task(tasks.run())
             try:
                 await server.serve([listener])
             finally:

@@ -13,11 +13,11 @@ from typing import Literal
 
 from baseline_rt.errors import BaselineError
 from baseline_rt.profiles import profiles, user_profile_folder
-from baseline_rt.sources.brainflow import CANNOT_LOAD
-from baseline_rt.sources.cortex_client import NO_CREDENTIALS, CortexOptions
+from baseline_rt.sources.brainflow.serial_ports import access_problem, usb_ports
+from baseline_rt.sources.brainflow.source import CANNOT_LOAD
+from baseline_rt.sources.cortex.client import NO_CREDENTIALS, CortexOptions
 from baseline_rt.sources.discovery import cortex_headsets
-from baseline_rt.sources.lsl_outlets import visible_outlets
-from baseline_rt.sources.serial_ports import access_problem, usb_ports
+from baseline_rt.sources.lsl.outlets import visible_outlets
 
 LOAD_S = 30.0
 _LINUX_SERIAL = Path("/sys/bus/usb-serial/devices")
@@ -83,7 +83,7 @@ def _check_profiles() -> str:
 
 
 def _check_brainflow() -> str:
-    code = "from baseline_rt.sources.brainflow_child import load_board_shim as load; load()"
+    code = "from baseline_rt.sources.brainflow.child import load_board_shim as load; load()"
     try:
         subprocess.run(
             [sys.executable, "-P", "-c", code], capture_output=True, check=True, timeout=LOAD_S

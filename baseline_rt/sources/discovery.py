@@ -10,9 +10,9 @@ from pydantic import BaseModel
 
 from baseline_rt.errors import BaselineError, SourceError
 from baseline_rt.profiles import Profile, profiles
-from baseline_rt.sources.cortex_client import CortexOptions, open_cortex
-from baseline_rt.sources.lsl_outlets import visible_outlets
-from baseline_rt.sources.serial_ports import known_ports
+from baseline_rt.sources.brainflow.serial_ports import known_ports
+from baseline_rt.sources.cortex.client import CortexOptions, open_cortex
+from baseline_rt.sources.lsl.outlets import visible_outlets
 
 CORTEX_S = 3.0
 _NO_BLUETOOTH = (

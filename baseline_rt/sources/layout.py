@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from baseline_rt.api import SourceRequest
 from baseline_rt.errors import InvalidInputError
-from baseline_rt.sources.request import SourceRequest
 
 
 @dataclass(frozen=True)

@@ -1,23 +1,20 @@
-"""One stream's tie to its source: its state, its reconnections and its measured rate."""
+"""Connects one source to one stream, and tracks its state, reconnections and measured rate."""
 
 import asyncio
 import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from baseline_rt.errors import BaselineError, ConflictError, SourceError
 from baseline_rt.messages import SourceState, Status
 from baseline_rt.sources.layout import Layout
 from baseline_rt.sources.push import PushSource
 from baseline_rt.sources.rate import RateMeter
-from baseline_rt.sources.simulated import SimulatedSource
-from baseline_rt.sources.simulator import Simulator
+from baseline_rt.sources.simulator.generator import Simulator
+from baseline_rt.sources.simulator.source import SimulatedSource
 from baseline_rt.sources.source import Chunk, FatalSourceError, Source
-
-if TYPE_CHECKING:
-    from baseline_rt.sources.supervisor import Supervisor
 
 logger = logging.getLogger(__name__)
 
@@ -52,12 +49,22 @@ class Sink(Protocol):
         """On a change, and every second while samples are awaited."""
 
 
+class Registry(Protocol):
+    """The part of `Supervisor` that a link calls."""
+
+    def claim(self, key: str, link: "Link") -> None: ...
+
+    def watch(self, link: "Link") -> None: ...
+
+    def release(self, link: "Link") -> None: ...
+
+
 class Link:
     """Keeps one source delivering to one sink. Made by `Supervisor`; it is its source's `Feed`."""
 
     _sink: Sink
 
-    def __init__(self, supervisor: "Supervisor", source: Source, markers: Source | None) -> None:
+    def __init__(self, supervisor: Registry, source: Source, markers: Source | None) -> None:
         self.source = source
         self.layout = source.layout
         self.state = SourceState.CONNECTING

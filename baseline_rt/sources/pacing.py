@@ -8,7 +8,7 @@ MAX_CHUNK_S = 2.0
 MAX_BEHIND_S = 1.0
 
 
-class Pace:
+class Pacer:
     """Releases samples at `speed` times their rate, and stamps them."""
 
     def __init__(self, rate_hz: float, speed: float) -> None:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from baseline_rt.api import SourceRequest
 from baseline_rt.errors import InvalidInputError
 from baseline_rt.sources.layout import Layout, choose_channels
-from baseline_rt.sources.request import SourceRequest
 from baseline_rt.sources.source import Chunk, Source
 
 _SAMPLE = np.dtype("<f4")

@@ -1,10 +1,10 @@
 """A recording, played as if it were live."""
 
+from baseline_rt.api import MAX_SPEED
 from baseline_rt.engine.recording import RecordedContact, RecordedGap, RecordedMarker, Recording
 from baseline_rt.errors import InvalidInputError
 from baseline_rt.sources.layout import Layout
-from baseline_rt.sources.pacing import Pace
-from baseline_rt.sources.request import MAX_SPEED
+from baseline_rt.sources.pacing import Pacer
 from baseline_rt.sources.source import Feed, Source
 
 
@@ -25,13 +25,13 @@ class ReplaySource(Source):
         self._recording, self._speed, self._loop = recording, speed, loop
 
     async def run(self, feed: Feed) -> None:
-        pace = Pace(self.layout.rate_hz, self._speed)
+        pace = Pacer(self.layout.rate_hz, self._speed)
         await self._play(feed, pace)
         while self._loop:
             feed.gap(1)  # The end and the beginning must not be filtered as one signal.
             await self._play(feed, pace)
 
-    async def _play(self, feed: Feed, pace: Pace) -> None:
+    async def _play(self, feed: Feed, pace: Pacer) -> None:
         markers: list[str] = []
         timestamp = 0.0
         for item in self._recording.play(pace.chunk_rows):

@@ -5,17 +5,17 @@ import logging
 import time
 from collections.abc import Iterable
 
+from baseline_rt.api import SourceRequest
 from baseline_rt.engine.recording import Recording
 from baseline_rt.errors import ConflictError, InvalidInputError, LimitError
 from baseline_rt.profiles import GENERIC_DEVICES, find_profile, plain
-from baseline_rt.sources.brainflow import BrainFlowSource
-from baseline_rt.sources.cortex import CortexSource
+from baseline_rt.sources.brainflow.source import BrainFlowSource
+from baseline_rt.sources.cortex.source import CortexSource
 from baseline_rt.sources.link import Link
-from baseline_rt.sources.lsl import LslMarkers, LslSource
+from baseline_rt.sources.lsl.source import LslMarkers, LslSource
 from baseline_rt.sources.push import PushSource
 from baseline_rt.sources.replay import ReplaySource
-from baseline_rt.sources.request import SourceRequest
-from baseline_rt.sources.simulated import SimulatedSource
+from baseline_rt.sources.simulator.source import SimulatedSource
 from baseline_rt.sources.source import Source
 
 logger = logging.getLogger(__name__)

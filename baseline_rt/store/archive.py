@@ -16,12 +16,12 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 import msgspec
 from sqlalchemy import Connection, select
 
-from baseline_rt.engine import baseline_file
-from baseline_rt.engine.baseline import Baseline
+from baseline_rt.engine.baseline import codec
+from baseline_rt.engine.baseline.model import Baseline
 from baseline_rt.errors import InvalidInputError
+from baseline_rt.files import write_private
 from baseline_rt.messages import Screening
 from baseline_rt.store.database import plain_faults
-from baseline_rt.store.folder import write_private
 from baseline_rt.store.history import stored_baselines, stored_summaries
 from baseline_rt.store.people import Person
 from baseline_rt.store.records import StreamSummary
@@ -54,7 +54,7 @@ class Imported(msgspec.Struct):
     n_recordings: int
 
 
-class _Header(msgspec.Struct):
+class _Versioned(msgspec.Struct):
     format: Annotated[int, msgspec.Meta(ge=1)]
 
 
@@ -65,7 +65,7 @@ class _Entry(msgspec.Struct):
     screening: Screening | None
 
 
-class _Manifest(_Header):
+class _Manifest(_Versioned):
     person: str
 
 
@@ -148,7 +148,7 @@ class Archive:
                     f"that unpack to {expanded:,}."
                 )
             text = self._read(_MANIFEST, MAX_LINE_BYTES)
-            if (found := msgspec.json.decode(text, type=_Header).format) > FORMAT:
+            if (found := msgspec.json.decode(text, type=_Versioned).format) > FORMAT:
                 raise ArchiveError(
                     f"This export has format {found}, and this version reads up to {FORMAT}. "
                     "Upgrade baseline-rt."
@@ -204,9 +204,7 @@ class Archive:
         return True
 
     def _baseline(self, baseline_id: str) -> Baseline:
-        baseline = Baseline.from_bytes(
-            self._read(f"baselines/{baseline_id}.json", baseline_file.MAX_BYTES)
-        )
+        baseline = Baseline.from_bytes(self._read(f"baselines/{baseline_id}.json", codec.MAX_BYTES))
         if baseline.id != baseline_id:
             raise ArchiveError(f"The export's baseline {baseline_id!r:.80} has been altered.")
         return baseline

@@ -1,8 +1,5 @@
 """The data folder: where it is, who may read it, and which process holds it."""
 
-import os
-import tempfile
-from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -66,19 +63,6 @@ class DataFolder:
         with suppress(FileNotFoundError):
             return self._url_file.read_text(encoding="utf-8") or None
         return None
-
-
-def write_private(path: Path, chunks: Iterable[bytes]) -> None:
-    """Write a file that only its owner can read, and that takes its name once it is whole."""
-    descriptor, partial = tempfile.mkstemp(dir=path.parent, prefix=".", suffix=".partial")
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            file.writelines(chunks)
-            file.flush()
-            os.fsync(descriptor)
-        Path(partial).replace(path)
-    finally:
-        Path(partial).unlink(missing_ok=True)
 
 
 def _restrict(path: Path, mode: int) -> None:

@@ -10,7 +10,7 @@ from msgspec.structs import asdict
 from sqlalchemy import select
 
 from baseline_rt.arrays import Floats
-from baseline_rt.engine.montage import folded
+from baseline_rt.channels import folded
 from baseline_rt.messages import Screening
 from baseline_rt.store.people import Person
 from baseline_rt.store.records import BaselineInfo, StreamSummary

@@ -25,7 +25,7 @@ class BaselineInfo(msgspec.Struct, frozen=True, gc=False):
     band_means_db: dict[str, list[float]]
 
 
-class Alert(msgspec.Struct, frozen=True, gc=False):
+class AlertRecord(msgspec.Struct, frozen=True, gc=False):
     """A drift alert, raised `t` seconds into its stream."""
 
     t: float
@@ -50,4 +50,4 @@ class StreamSummary(msgspec.Struct, frozen=True, gc=False):
     baseline_id: str | None
     usable_share: float
     band_means_db: dict[str, list[float]]
-    alerts: list[Alert]
+    alerts: list[AlertRecord]

@@ -13,7 +13,7 @@ import msgspec
 from sqlalchemy import Connection, Table, insert, select, update
 from sqlalchemy.exc import IntegrityError
 
-from baseline_rt.engine.baseline import Baseline
+from baseline_rt.engine.baseline.model import Baseline
 from baseline_rt.errors import ConflictError, StoreError
 from baseline_rt.messages import Screening
 from baseline_rt.store.database import check_format

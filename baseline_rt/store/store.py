@@ -12,7 +12,7 @@ from weakref import WeakValueDictionary
 import msgspec
 from sqlalchemy import Connection, Select, bindparam, delete, func, insert, select
 
-from baseline_rt.engine.baseline import Baseline
+from baseline_rt.engine.baseline.model import Baseline
 from baseline_rt.errors import NotFoundError, StoreError
 from baseline_rt.store.database import Database, plain_faults
 from baseline_rt.store.folder import PRIVATE_FOLDER, DataFolder

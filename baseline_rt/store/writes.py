@@ -10,7 +10,7 @@ import msgspec
 from sqlalchemy import Connection, bindparam, delete, func, select, update
 from sqlalchemy.dialects.sqlite import insert
 
-from baseline_rt.engine.baseline import Baseline
+from baseline_rt.engine.baseline.model import Baseline
 from baseline_rt.errors import ConflictError
 from baseline_rt.messages import Screening
 from baseline_rt.store.people import Person

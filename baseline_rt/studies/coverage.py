@@ -6,8 +6,8 @@ import numpy as np
 from scipy.stats import binomtest
 
 from baseline_rt.arrays import Floats
+from baseline_rt.screening.resampling import discrepancy, resample_summary, simultaneous_margins
 from baseline_rt.studies.progress import progress
-from baseline_rt.studies.resampling import discrepancy, resample_summary, simultaneous_margins
 from baseline_rt.studies.statistics import Estimate
 
 LEVEL = 0.95

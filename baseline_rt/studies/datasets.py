@@ -27,7 +27,7 @@ SESSION_SUFFIXES = (".npz", ".edf", ".bdf", ".xdf", ".brt", ".csv", ".tsv", ".tx
 
 
 @dataclass(frozen=True)
-class Person:
+class Subject:
     """Sessions are read on demand, so that only one person's signal is in memory."""
 
     name: str
@@ -38,7 +38,7 @@ class Person:
         return read_alike(self.readers(), selection)
 
 
-def open_dataset(source: str | Path) -> list[Person]:
+def open_dataset(source: str | Path) -> list[Subject]:
     """The people of `moabb:NAME`, or of a folder.
 
     A folder holds one folder a person, and that holds one file a session, or one folder of runs
@@ -55,7 +55,7 @@ def open_dataset(source: str | Path) -> list[Person]:
             f"{folder} holds no session. Expected FOLDER/person/session files that end in "
             f"{', '.join(SESSION_SUFFIXES)}."
         )
-    return [Person(home.resolve().name, partial(_session_readers, home)) for home in homes]
+    return [Subject(home.resolve().name, partial(_session_readers, home)) for home in homes]
 
 
 def session_files(folder: Path) -> list[Path]:
@@ -96,7 +96,7 @@ def _session_readers(home: Path) -> list[SessionReader]:
     return [reader(path) for path in _entries(home)]
 
 
-def _moabb_people(name: str) -> list[Person]:
+def _moabb_people(name: str) -> list[Subject]:
     try:
         from moabb import datasets
     except ImportError:
@@ -106,7 +106,7 @@ def _moabb_people(name: str) -> list[Person]:
         raise NotFoundError(f"MOABB has no data set {name!r}. Try one such as BNCI2014_004.")
     dataset = kinds[name.casefold()]()
     return [
-        Person(f"s{subject}", partial(_moabb_readers, dataset, subject))
+        Subject(f"s{subject}", partial(_moabb_readers, dataset, subject))
         for subject in dataset.subject_list
     ]
 

@@ -12,8 +12,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from baseline_rt.arrays import Floats
-from baseline_rt.engine.aligner import Aligner
-from baseline_rt.engine.spectra import epoch_spectra
+from baseline_rt.engine.alignment.aligner import Aligner
+from baseline_rt.engine.features.spectra import epoch_spectra
 from baseline_rt.errors import InvalidInputError, LimitError
 from baseline_rt.settings import Alignment, Settings
 from baseline_rt.studies.sessions import Labels, Session

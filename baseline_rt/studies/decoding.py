@@ -13,7 +13,7 @@ from baseline_rt.arrays import Floats
 from baseline_rt.errors import InvalidInputError
 from baseline_rt.kernels.geometry import matrix_power
 from baseline_rt.settings import ALIGNMENTS, Alignment
-from baseline_rt.studies.datasets import Person
+from baseline_rt.studies.datasets import Subject
 from baseline_rt.studies.decoder import (
     Recipe,
     Trials,
@@ -29,7 +29,7 @@ PICTURED: tuple[Alignment, ...] = ("none", "ema")
 
 
 @dataclass(frozen=True, eq=False)
-class Drift:
+class SessionShift:
     """The move from the training sessions to the test sessions, in within-class deviations."""
 
     angle_deg: float
@@ -42,12 +42,12 @@ class Drift:
 
 
 @dataclass(frozen=True, eq=False)
-class PersonResult:
+class DecodingResult:
     """One person's figures for each alignment."""
 
     accuracy: dict[Alignment, float]
     shift: dict[Alignment, float]
-    drift: dict[Alignment, Drift]
+    drift: dict[Alignment, SessionShift]
     train_labels: Labels
     test_labels: Labels
     trial_s: float
@@ -55,12 +55,12 @@ class PersonResult:
 
 
 def study_decoding(
-    people: Sequence[Person],
+    people: Sequence[Subject],
     selection: Selection,
     recipe: Recipe,
     n_train: int | None = None,
     shuffle_seed: int | None = None,
-) -> dict[str, PersonResult]:
+) -> dict[str, DecodingResult]:
     """Train on each person's first `n_train` sessions (or all but one), and test on the rest.
 
     A `shuffle_seed` shuffles each session's labels, which must give chance.
@@ -83,7 +83,9 @@ def study_decoding(
     return results
 
 
-def _study_person(trials: list[Trials], split: int, recipe: Recipe, n_dropped: int) -> PersonResult:
+def _study_person(
+    trials: list[Trials], split: int, recipe: Recipe, n_dropped: int
+) -> DecodingResult:
     train_labels = np.concatenate([session.labels for session in trials[:split]])
     test_labels = np.concatenate([session.labels for session in trials[split:]])
     check_same_classes(train_labels, test_labels)
@@ -98,7 +100,7 @@ def _study_person(trials: list[Trials], split: int, recipe: Recipe, n_dropped: i
         shift[alignment] = float(np.mean([_shift(standardise(rows)) for rows in aligned[split:]]))
         if alignment in PICTURED:
             drift[alignment] = measure_drift(standardise(train), train_labels, standardise(test))
-    return PersonResult(
+    return DecodingResult(
         accuracy, shift, drift, train_labels, test_labels, trials[0].seconds, n_dropped
     )
 
@@ -115,7 +117,7 @@ def _shift(standardised: Floats) -> float:
     return float(np.sqrt(np.mean(standardised.mean(axis=0) ** 2)))
 
 
-def measure_drift(train: Floats, labels: Labels, test: Floats) -> Drift:
+def measure_drift(train: Floats, labels: Labels, test: Floats) -> SessionShift:
     """Whiten the spread within classes, where a linear decoder looks along the classes' means.
 
     With more than two classes the angle is to the space that their means span.
@@ -134,7 +136,7 @@ def measure_drift(train: Floats, labels: Labels, test: Floats) -> Drift:
     unseen = move - seen @ separating
     along, across = float(np.linalg.norm(seen)), float(np.linalg.norm(unseen))
     axes = whitener @ np.column_stack([separating[0], unseen / (across or 1)])
-    return Drift(
+    return SessionShift(
         angle_deg=float(np.degrees(np.arctan2(across, along))),
         along=along,
         across=across,

@@ -10,7 +10,7 @@ import numpy as np
 from baseline_rt.arrays import Floats
 from baseline_rt.settings import ALIGNMENTS, Alignment
 from baseline_rt.studies.decoder import Recipe
-from baseline_rt.studies.decoding import PICTURED, PersonResult
+from baseline_rt.studies.decoding import PICTURED, DecodingResult
 from baseline_rt.studies.plots import draw_people
 from baseline_rt.studies.report import COLOURS, Cell, Note, Part, Plot, Report, Table, count_people
 from baseline_rt.studies.sessions import describe_dropped
@@ -24,7 +24,7 @@ _CLASSIFIERS = {"lda": "shrinkage LDA", "logistic": "logistic regression"}
 _MAX_NAMED_POINTS = 20
 
 
-def decoding_report(people: dict[str, PersonResult], recipe: Recipe, shuffled: bool) -> Report:
+def decoding_report(people: dict[str, DecodingResult], recipe: Recipe, shuffled: bool) -> Report:
     """Accuracy and shift for each alignment, and the geometry that links them."""
     accuracy = {a: np.array([p.accuracy[a] for p in people.values()]) for a in ALIGNMENTS}
     shift = {a: np.array([p.shift[a] for p in people.values()]) for a in ALIGNMENTS}
@@ -108,7 +108,7 @@ def _overall(
     )
 
 
-def _person_data(person: PersonResult) -> dict[str, object]:
+def _person_data(person: DecodingResult) -> dict[str, object]:
     drift = person.drift["none"]
     return {
         "methods": {
@@ -121,7 +121,7 @@ def _person_data(person: PersonResult) -> dict[str, object]:
 
 
 def _by_person(
-    people: dict[str, PersonResult], title: str, values: dict[Alignment, Floats], spec: str
+    people: dict[str, DecodingResult], title: str, values: dict[Alignment, Floats], spec: str
 ) -> Table:
     rows = [
         [name, *(format(values[alignment][index], spec) for alignment in ALIGNMENTS)]
@@ -130,11 +130,11 @@ def _by_person(
     return Table(title, ["Person", *ALIGNMENTS], rows)
 
 
-def _gain(person: PersonResult) -> float:
+def _gain(person: DecodingResult) -> float:
     return person.accuracy["ema"] - person.accuracy["none"]
 
 
-def _drift_table(people: dict[str, PersonResult]) -> Table:
+def _drift_table(people: dict[str, DecodingResult]) -> Table:
     rows: list[list[Cell]] = []
     for name, person in people.items():
         drift = person.drift["none"]
@@ -158,7 +158,7 @@ def _draw_overall(
     right.set(ylabel="Shift (training SD)", ylim=(0, None))
 
 
-def _draw_classes(people: dict[str, PersonResult], figure: "Figure") -> None:
+def _draw_classes(people: dict[str, DecodingResult], figure: "Figure") -> None:
     ranked = sorted(people, key=lambda name: people[name].drift["none"].along)
     shown = list(dict.fromkeys([ranked[0], ranked[len(ranked) // 2], ranked[-1]]))
     grid = figure.subplots(2, len(shown), sharex="col", sharey=True, squeeze=False)
@@ -174,7 +174,7 @@ def _draw_classes(people: dict[str, PersonResult], figure: "Figure") -> None:
     figure.supylabel("The rest of the drift", fontsize="medium")
 
 
-def _draw_cloud(axes: "Axes", person: PersonResult, alignment: Alignment) -> None:
+def _draw_cloud(axes: "Axes", person: DecodingResult, alignment: Alignment) -> None:
     drift, turn = person.drift[alignment], np.linspace(0, 2 * np.pi, 60)
     circle = np.column_stack([np.cos(turn), np.sin(turn)])
     for label, colour in zip(np.unique(person.train_labels), cycle(COLOURS), strict=False):
@@ -184,7 +184,7 @@ def _draw_cloud(axes: "Axes", person: PersonResult, alignment: Alignment) -> Non
         axes.scatter(along, across, s=7, color=colour, alpha=0.5, linewidths=0, rasterized=True)
 
 
-def _draw_gains(people: dict[str, PersonResult], figure: "Figure") -> None:
+def _draw_gains(people: dict[str, DecodingResult], figure: "Figure") -> None:
     gains = [100 * _gain(person) for person in people.values()]
     sizes = {
         "Drift along the classes": [person.drift["none"].along for person in people.values()],

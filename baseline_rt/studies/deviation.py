@@ -13,11 +13,11 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from threadpoolctl import threadpool_limits
 
 from baseline_rt.arrays import Bools, Floats, Ints
-from baseline_rt.engine.aligner import Aligner
-from baseline_rt.engine.spectra import epoch_spectra
+from baseline_rt.engine.alignment.aligner import Aligner
+from baseline_rt.engine.features.spectra import epoch_spectra
 from baseline_rt.errors import InvalidInputError
 from baseline_rt.settings import Settings
-from baseline_rt.studies.datasets import Person
+from baseline_rt.studies.datasets import Subject
 from baseline_rt.studies.progress import progress
 from baseline_rt.studies.sessions import Selection, Session
 
@@ -32,7 +32,7 @@ MAX_PEOPLE_FOLDS = 40
 
 
 @dataclass(frozen=True, eq=False)
-class Windows:
+class BandPowers:
     """One person's log band powers `(n_windows, n_channels, n_bands)`."""
 
     features: Floats
@@ -87,7 +87,7 @@ class DeviationResult:
 
 
 def study_deviation(
-    people: Sequence[Person], selection: Selection, rest: str = "rest", seed: int = 0
+    people: Sequence[Subject], selection: Selection, rest: str = "rest", seed: int = 0
 ) -> DeviationResult:
     """Compare on the selected channels, or else on T7/T8, if they are there, and on all."""
     if len(people) < 3:
@@ -119,7 +119,7 @@ def study_deviation(
     return DeviationResult([person.name for person in people], rest, montages, n_dropped)
 
 
-def _cut_windows(name: str, sessions: list[Session], rest: str) -> Windows:
+def _cut_windows(name: str, sessions: list[Session], rest: str) -> BandPowers:
     features, folds, n_rest = [], [], 0
     for session in sessions:
         width = round(WINDOW_S * session.rate_hz)
@@ -138,10 +138,10 @@ def _cut_windows(name: str, sessions: list[Session], rest: str) -> Windows:
             f"{', '.join(labels[:20])}; name the resting one with --rest."
         )
     fold = np.concatenate(folds)
-    return Windows(np.concatenate(features).reshape(len(fold), -1, len(BANDS)), fold < 0, fold)
+    return BandPowers(np.concatenate(features).reshape(len(fold), -1, len(BANDS)), fold < 0, fold)
 
 
-def _compare(everyone: list[Windows], channels: list[str], seed: int) -> MontageResult:
+def _compare(everyone: list[BandPowers], channels: list[str], seed: int) -> MontageResult:
     scores: dict[str, list[Scores]] = {
         "personal": [_personal(windows, hold_out=False) for windows in everyone],
         "personal_held_out": [_personal(windows, hold_out=True) for windows in everyone],
@@ -179,12 +179,12 @@ class _Examples(NamedTuple):
     is_task: Bools
 
 
-def _zscores(windows: Windows, is_baseline: Bools) -> Floats:
+def _zscores(windows: BandPowers, is_baseline: Bools) -> Floats:
     aligner = Aligner(windows.rows[is_baseline], alignment="zscore")
     return np.array([aligner.update(row) for row in windows.rows])
 
 
-def _personal(windows: Windows, hold_out: bool) -> Scores:
+def _personal(windows: BandPowers, hold_out: bool) -> Scores:
     by_split = []
     for is_baseline, is_scored in windows.splits(hold_out):
         deviation = np.linalg.norm(_zscores(windows, is_baseline), axis=1)
@@ -194,7 +194,7 @@ def _personal(windows: Windows, hold_out: bool) -> Scores:
     return Scores(*np.mean(by_split, axis=0).tolist())
 
 
-def _centred(windows: Windows, hold_out: bool) -> _Examples:
+def _centred(windows: BandPowers, hold_out: bool) -> _Examples:
     """Each window once, less a baseline that it may be scored against."""
     rows = windows.rows.copy()
     splits = list(windows.splits(hold_out))
@@ -241,11 +241,11 @@ def _auc_lost_by_shuffling(
     return _auc(model.decision_function(rows), is_task) - _auc(values, is_task)
 
 
-def _deviation_shares(windows: Windows) -> Floats:
+def _deviation_shares(windows: BandPowers) -> Floats:
     squares: Floats = np.mean(_zscores(windows, ~windows.is_task)[windows.is_task] ** 2, axis=0)
     return squares / float(squares.sum())
 
 
-def _alpha_change_db(windows: Windows) -> float:
+def _alpha_change_db(windows: BandPowers) -> float:
     alpha_db = windows.features[..., BANDS.index("alpha")]
     return float(alpha_db[windows.is_task].mean() - alpha_db[~windows.is_task].mean())

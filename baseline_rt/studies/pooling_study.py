@@ -14,13 +14,13 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from baseline_rt.arrays import Floats
-from baseline_rt.engine.baseline import Baseline
+from baseline_rt.engine.baseline.model import Baseline
 from baseline_rt.engine.engine import Engine
 from baseline_rt.engine.recording import Recording
 from baseline_rt.errors import InvalidInputError
+from baseline_rt.screening.pooling import comparable, judge_history, pool, pool_kept
 from baseline_rt.studies.datasets import all_session_files
 from baseline_rt.studies.plots import draw_people
-from baseline_rt.studies.pooling import comparable, judge_history, pool, pool_kept
 from baseline_rt.studies.progress import progress
 from baseline_rt.studies.report import Note, Part, Plot, Report, Table
 from baseline_rt.studies.sessions import read_one_of_many, rows_at_losses

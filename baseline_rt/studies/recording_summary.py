@@ -19,7 +19,7 @@ _MIN_WEIGHT_SHARE = 0.1
 
 
 @dataclass
-class Alert:
+class AlertSpan:
     """`cleared_s` is None if it stood to the end."""
 
     raised_s: float
@@ -53,7 +53,7 @@ class BaselineChange:
 
 
 @dataclass(frozen=True)
-class Course:
+class TimeCourse:
     """Means over equal stretches of time, which are NaN where there was nothing to go by."""
 
     edges_s: Floats
@@ -80,8 +80,8 @@ class Summary:
     n_markers: int
     baselines: list[BaselineChange]
     channels: list[ChannelSummary]
-    alerts: list[Alert]
-    course: Course
+    alerts: list[AlertSpan]
+    course: TimeCourse
 
 
 class _BinnedMean:
@@ -127,7 +127,7 @@ class Summariser:
         self._power, self._zscores = (_BinnedMean(n_bins, *self._shape) for _ in range(2))
         self._frames: list[Frame] = []
         self._faults: dict[str, Counter[str]] = {name: Counter() for name in engine.channels}
-        self._alerts: dict[int, Alert] = {}
+        self._alerts: dict[int, AlertSpan] = {}
         self._baselines: list[BaselineChange] = []
         self._n_gaps = self._n_markers = 0
         self._lost_s = 0.0
@@ -170,7 +170,7 @@ class Summariser:
             for i, name in enumerate(self._engine.channels)
         ]
         trend_bins = max(3, round(_TREND_S / self._bin_s))
-        course = Course(
+        course = TimeCourse(
             np.linspace(0, self._n_bins * self._bin_s, self._n_bins + 1),
             self._usable.mean(),
             self._reliability.mean(),
@@ -212,7 +212,7 @@ class Summariser:
         if drift.state is DriftState.CLEARED:
             self._alerts[drift.id].cleared_s = drift.t
         elif drift.id not in self._alerts:
-            self._alerts[drift.id] = Alert(
+            self._alerts[drift.id] = AlertSpan(
                 drift.t,
                 None,
                 drift.cause.value,

@@ -8,14 +8,14 @@ import numpy as np
 
 from baseline_rt.arrays import Floats
 from baseline_rt.engine.engine import Engine
+from baseline_rt.engine.features.spectra import epoch_spectra
 from baseline_rt.engine.recording import Recording
-from baseline_rt.engine.spectra import epoch_spectra
 from baseline_rt.errors import InvalidInputError, RecordingError
 from baseline_rt.messages import Frame
+from baseline_rt.screening.screen import ScreeningResult, screen
 from baseline_rt.settings import Settings
 from baseline_rt.studies.datasets import session_files
 from baseline_rt.studies.progress import progress
-from baseline_rt.studies.screening import ScreeningResult, screen
 from baseline_rt.studies.sessions import (
     Selection,
     Session,

@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from baseline_rt.arrays import Floats
+from baseline_rt.screening.screen import ScreeningResult
 from baseline_rt.studies.plots import draw_people
 from baseline_rt.studies.report import COLOURS, Cell, Note, Part, Plot, Report, Table, count_people
-from baseline_rt.studies.screening import ScreeningResult
 from baseline_rt.studies.sessions import describe_dropped
-from baseline_rt.studies.statistics import Comparison, compare, estimate
+from baseline_rt.studies.statistics import PairedTest, compare, estimate
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from baseline_rt.studies.coverage import Coverage
-    from baseline_rt.studies.screening_study import PersonResult
+    from baseline_rt.studies.screening_study import SubjectScores
 
 MARGIN = 0.02
 
@@ -73,7 +73,7 @@ def _draw_bounds(result: ScreeningResult, figure: "Figure") -> None:
     axes.set(xlabel="Discrepancy", xlim=(0, None), ylim=(len(names) - 0.5, -0.5))
 
 
-def rivals_report(people: "dict[str, PersonResult]", coverage: "dict[str, Coverage]") -> Report:
+def rivals_report(people: "dict[str, SubjectScores]", coverage: "dict[str, Coverage]") -> Report:
     """Screening against its four rivals, and the coverage of its bounds."""
     accuracy = {m: np.array([p.accuracy[m] for p in people.values()]) for m in _TITLES}
     methods, rows = {}, []
@@ -119,7 +119,7 @@ def rivals_report(people: "dict[str, PersonResult]", coverage: "dict[str, Covera
     return Report("Source screening against its rivals", summary, parts, data)
 
 
-def _is_no_worse(lead: Comparison) -> bool:
+def _is_no_worse(lead: PairedTest) -> bool:
     return lead.difference.low > -MARGIN
 
 

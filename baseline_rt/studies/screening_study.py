@@ -11,10 +11,10 @@ from sklearn.covariance import ledoit_wolf
 from baseline_rt.arrays import Floats
 from baseline_rt.errors import InvalidInputError
 from baseline_rt.kernels.geometry import mean_riemann
-from baseline_rt.studies.datasets import Person
+from baseline_rt.screening.screen import screen
+from baseline_rt.studies.datasets import Subject
 from baseline_rt.studies.decoder import check_classes, check_same_classes
 from baseline_rt.studies.progress import progress
-from baseline_rt.studies.screening import screen
 from baseline_rt.studies.screening_files import trial_covariances
 from baseline_rt.studies.sessions import Labels, Selection, Session
 
@@ -23,7 +23,7 @@ _TRIAL_SHRINKAGE = 0.05
 
 
 @dataclass(frozen=True, eq=False)
-class PersonResult:
+class SubjectScores:
     """Means over the splits of one person's last session."""
 
     accuracy: dict[str, float]
@@ -33,8 +33,8 @@ class PersonResult:
 
 
 def study_screening(
-    people: Sequence[Person], selection: Selection, n_splits: int = 30, seed: int = 0
-) -> dict[str, PersonResult]:
+    people: Sequence[Subject], selection: Selection, n_splits: int = 30, seed: int = 0
+) -> dict[str, SubjectScores]:
     """Half of each person's last session screens the earlier ones, and the other half tests."""
     rng = np.random.default_rng(seed)
     results = {}
@@ -49,7 +49,9 @@ def study_screening(
     return results
 
 
-def _study_person(sessions: list[Session], n_splits: int, rng: np.random.Generator) -> PersonResult:
+def _study_person(
+    sessions: list[Session], n_splits: int, rng: np.random.Generator
+) -> SubjectScores:
     for session in sessions:
         check_classes(session.labels)
     *sources, target = (trial_covariances(session) for session in sessions)
@@ -73,7 +75,7 @@ def _study_person(sessions: list[Session], n_splits: int, rng: np.random.Generat
             right = is_right(tuple(by_method[method]))
             accuracy[index] += np.mean([right[second].mean() for _, second in halves]) / n_splits
             kept_share[index] += np.mean(by_method[method] > 0) / n_splits
-    return PersonResult(
+    return SubjectScores(
         dict(zip(METHODS, accuracy.tolist(), strict=True)),
         dict(zip(METHODS, kept_share.tolist(), strict=True)),
         len(sources),

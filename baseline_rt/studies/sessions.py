@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy.signal import sosfilt
 
 from baseline_rt.arrays import Bools, Floats
-from baseline_rt.engine.filter_design import design_filter
+from baseline_rt.engine.features.filter_design import design_filter
 from baseline_rt.engine.recording import Recording
 from baseline_rt.errors import BaselineError, InvalidInputError, LimitError, RecordingError
 from baseline_rt.recordings.reading import read_recording

@@ -30,7 +30,7 @@ class Estimate:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class PairedTest:
     """The mean of paired differences, its two-sided p-value, and how the pairs fell."""
 
     difference: Estimate
@@ -65,11 +65,11 @@ def estimate(
     return Estimate(value, float(low), float(high))
 
 
-def compare(values: ArrayLike, reference: ArrayLike, seed: int = 0) -> Comparison:
+def compare(values: ArrayLike, reference: ArrayLike, seed: int = 0) -> PairedTest:
     """`values - reference`, pair by pair, with a sign-flip test that is exact up to 13 pairs."""
     differences = _known(np.subtract(values, reference, dtype=float))
     differences[np.isclose(differences, 0, atol=1e-12)] = 0  # Rounding must not break a tie.
-    return Comparison(
+    return PairedTest(
         difference=estimate(differences, seed=seed),
         p_value=_sign_flip_p(differences, seed),
         n_higher=int(np.sum(differences > 0)),

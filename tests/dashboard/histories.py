@@ -4,7 +4,7 @@ import time
 from uuid import uuid4
 
 from baseline_rt.engine.engine import Engine
-from baseline_rt.service.history_screening import screen_history
+from baseline_rt.screening.history import screen_history
 from baseline_rt.sources.simulator import Simulator
 from baseline_rt.store.store import Store
 from baseline_rt.store.writes import SaveBaseline, SaveScreening, SaveSummary

@@ -7,17 +7,17 @@ from typing import get_args
 
 import pytest
 
-from baseline_rt import messages
-from baseline_rt.service import schemas
+from baseline_rt import api, messages
 from baseline_rt.settings import Settings
-from baseline_rt.sources import discovery, faults
+from baseline_rt.sources import discovery
+from baseline_rt.sources.simulator import faults
 from baseline_rt.store import history, records
 
 DECLARATIONS = files("baseline_rt.service").joinpath("dashboard/client.d.ts").read_text("utf-8")
 NAMES = re.findall(r"^export (?:interface|type) (\w+)", DECLARATIONS, re.MULTILINE)
 DEFINITIONS = {
     name: vars(module)[name]
-    for module in (messages, schemas, history, records, discovery, faults)
+    for module in (messages, api, history, records, discovery, faults)
     for name in NAMES
     if isinstance(vars(module).get(name), type)
 } | {"Settings": Settings}

@@ -8,8 +8,8 @@ from pyriemann.geometry import distance, geodesic, mean, tangentspace
 from scipy import linalg, signal
 
 from baseline_rt import Aligner, Engine, Settings
-from baseline_rt.engine.filter_design import design_filter
-from baseline_rt.engine.spectra import epoch_spectra
+from baseline_rt.engine.features.filter_design import design_filter
+from baseline_rt.engine.features.spectra import epoch_spectra
 from baseline_rt.kernels import geometry
 from baseline_rt.kernels.recentring import round_robin
 from tests.engine.signals import calibrated, column, names, noise

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from baseline_rt import Baseline, Engine
-from baseline_rt.service.history_screening import is_short, screen_history
+from baseline_rt.screening.history import is_short, screen_history
 from tests.studies.synthetic import muse_baseline, muse_recording
 
 

@@ -6,7 +6,7 @@ from websockets.frames import CloseCode
 
 from baseline_rt.messages import Marker, Samples, SourceState, Status
 from baseline_rt.service import hub
-from baseline_rt.service.hub import TYPES, Client, Topic
+from baseline_rt.service.hub import TYPES, Subscriber, Topic
 from baseline_rt.service.limits import MAX_QUEUE_BYTES, MAX_WAIT_S
 
 
@@ -27,7 +27,7 @@ class Socket:
 
 def listening(topic):
     socket = Socket()
-    topic.add(client := Client(socket, TYPES))
+    topic.add(client := Subscriber(socket, TYPES))
     return socket, client
 
 

@@ -9,10 +9,10 @@ import pylsl
 import pytest
 from pythonosc.osc_message import OscMessage
 
+from baseline_rt.api import Outputs
+from baseline_rt.service.errors import ForbiddenError
 from baseline_rt.service.options import ServiceOptions
-from baseline_rt.service.outputs import check_allowed
-from baseline_rt.service.refusals import ForbiddenError
-from baseline_rt.service.schemas import Outputs
+from baseline_rt.service.outputs.output import check_allowed
 from tests.servers import MUSE, read_until
 
 

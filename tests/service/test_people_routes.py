@@ -4,7 +4,7 @@ from urllib.parse import quote
 import httpx
 import pytest
 
-from baseline_rt.engine.baseline import Baseline
+from baseline_rt.engine.baseline.model import Baseline
 from baseline_rt.sources.simulator import Simulator
 from tests.servers import Server
 from tests.store.samples import learned, members, numbered, zipped

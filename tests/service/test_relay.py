@@ -5,12 +5,12 @@ import threading
 
 import pytest
 
+from baseline_rt.api import StreamRequest
 from baseline_rt.engine.engine import Engine
-from baseline_rt.service.relay import Relay
-from baseline_rt.service.schemas import StreamRequest
-from baseline_rt.service.store_thread import StoreThread
-from baseline_rt.service.stream_setup import Setup
-from baseline_rt.service.yardstick import Yardstick
+from baseline_rt.service.streams.relay import Relay
+from baseline_rt.service.streams.selection import Selection
+from baseline_rt.service.streams.store_writer import StoreThread
+from baseline_rt.service.streams.stream_setup import Setup
 from baseline_rt.store.errors import DiskFullError
 from baseline_rt.store.store import Store
 from tests.servers import MUSE
@@ -22,7 +22,7 @@ def run(tmp_path):
         async def main():
             disk, engine, published = StoreThread(store), Engine(MUSE, 256), []
             setup = Setup("s", StreamRequest(device="push"), store.person("ada"))
-            none = Yardstick(None, engine.condition)
+            none = Selection(None, engine.condition)
             relay = Relay(engine, setup, "push", none, disk, published.append)
             await scenario(relay, disk, published)
             await disk.close()

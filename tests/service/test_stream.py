@@ -6,10 +6,10 @@ import weakref
 
 import pytest
 
+from baseline_rt.api import StreamRequest
 from baseline_rt.errors import ConflictError
 from baseline_rt.service.options import ServiceOptions
-from baseline_rt.service.schemas import StreamRequest
-from baseline_rt.service.service import Service
+from baseline_rt.service.streams.manager import StreamManager
 from baseline_rt.store.store import Store
 
 SIMULATOR = StreamRequest(device="simulator", speed=20)
@@ -17,7 +17,7 @@ SIMULATOR = StreamRequest(device="simulator", speed=20)
 
 def run(folder, scenario):
     async def main():
-        service = Service(store, ServiceOptions())
+        service = StreamManager(store, ServiceOptions())
         try:
             async with asyncio.timeout(120):
                 await scenario(service)
@@ -40,7 +40,7 @@ async def advanced(stream):
 def test_one_streams_failure_touches_no_other(tmp_path, caplog):
     async def scenario(service):
         (broken, _), (sound, _) = [await service.open(name, SIMULATOR) for name in "ab"]
-        broken.wearing.engine.push = lambda *_: 1 / 0
+        broken.session.engine.push = lambda *_: 1 / 0
         assert await advanced(sound)
         assert broken.status().state == "failed"
         with pytest.raises(ConflictError, match="internal error"):
@@ -56,7 +56,7 @@ def test_one_streams_failure_touches_no_other(tmp_path, caplog):
 def test_a_stopped_stream_leaves_no_engine_and_no_task(tmp_path):
     async def scenario(service):
         stream, _ = await service.open("a", SIMULATOR)
-        engine = weakref.ref(stream.wearing.engine)
+        engine = weakref.ref(stream.session.engine)
         assert await advanced(stream)
         await service.stop("a")
         await service.disk.settle()

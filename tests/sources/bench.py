@@ -7,7 +7,7 @@ import time
 import numpy as np
 import psutil
 
-from baseline_rt.sources.request import SourceRequest
+from baseline_rt.api import SourceRequest
 from baseline_rt.sources.supervisor import Supervisor
 
 

@@ -7,8 +7,8 @@ import pytest
 
 from baseline_rt.errors import ConflictError, InvalidInputError
 from baseline_rt.profiles import find_profile, profiles
-from baseline_rt.sources.brainflow import scanned_unit
-from baseline_rt.sources.brainflow_child import load_board_shim
+from baseline_rt.sources.brainflow.child import load_board_shim
+from baseline_rt.sources.brainflow.source import scanned_unit
 from baseline_rt.sources.simulator import Simulator
 from baseline_rt.sources.source import FatalSourceError
 from tests.sources.bench import drivers, wait_until
@@ -84,7 +84,7 @@ def test_a_driver_dies_with_its_parent():
     code = """
 import asyncio
 from unittest.mock import Mock
-from baseline_rt.sources.request import SourceRequest
+from baseline_rt.api import SourceRequest
 from baseline_rt.sources.supervisor import Supervisor
 async def main():
     link = Supervisor().open(SourceRequest(device="synthetic"))

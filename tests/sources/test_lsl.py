@@ -6,12 +6,12 @@ import numpy as np
 import pylsl
 import pytest
 
+from baseline_rt.api import SourceRequest
 from baseline_rt.errors import ConflictError, InvalidInputError
 from baseline_rt.profiles import find_profile
-from baseline_rt.sources.lsl_clock import SenderClock
-from baseline_rt.sources.lsl_columns import read_columns
-from baseline_rt.sources.lsl_outlets import Outlet, Seeker
-from baseline_rt.sources.request import SourceRequest
+from baseline_rt.sources.lsl.clock import SenderClock
+from baseline_rt.sources.lsl.columns import read_columns
+from baseline_rt.sources.lsl.outlets import Outlet, Seeker
 from baseline_rt.sources.source import FatalSourceError
 from tests.sources.bench import wait_until
 from tests.sources.emulators import outlets

@@ -4,8 +4,8 @@ import pytest
 
 from baseline_rt.errors import InvalidInputError, SourceError
 from baseline_rt.profiles import find_profile
-from baseline_rt.sources import serial_ports
-from baseline_rt.sources.serial_ports import Dongle, Port, access_problem
+from baseline_rt.sources.brainflow import serial_ports
+from baseline_rt.sources.brainflow.serial_ports import Dongle, Port, access_problem
 
 CYTON = find_profile("cyton")
 

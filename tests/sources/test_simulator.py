@@ -6,8 +6,8 @@ from scipy import signal
 
 from baseline_rt import read_recording
 from baseline_rt.errors import InvalidInputError
-from baseline_rt.sources.faults import FaultKind
 from baseline_rt.sources.simulator import Simulator
+from baseline_rt.sources.simulator.faults import FaultKind
 
 RATE_HZ = 256
 

@@ -5,6 +5,7 @@ import time
 import numpy as np
 import pytest
 
+from baseline_rt.api import SourceRequest
 from baseline_rt.engine.recording import RecordedContact, RecordedGap, RecordedMarker, Recording
 from baseline_rt.errors import ConflictError, InvalidInputError, LimitError, NotFoundError
 from baseline_rt.sources import link as link_module
@@ -12,7 +13,6 @@ from baseline_rt.sources import rate
 from baseline_rt.sources import supervisor as supervisor_module
 from baseline_rt.sources.layout import Layout
 from baseline_rt.sources.link import Link
-from baseline_rt.sources.request import SourceRequest
 from baseline_rt.sources.simulator import Simulator
 from baseline_rt.sources.source import Source
 from tests.sources.bench import Tap, wait_until

@@ -8,7 +8,7 @@ from functools import cache
 from baseline_rt.engine.engine import Engine
 from baseline_rt.messages import Screening, Verdict
 from baseline_rt.sources.simulator import Simulator
-from baseline_rt.store.records import Alert, StreamSummary
+from baseline_rt.store.records import AlertRecord, StreamSummary
 from baseline_rt.store.writes import SaveBaseline, SaveRequest, SaveScreening, SaveSummary
 
 DEVICE = "muse-2"
@@ -42,7 +42,7 @@ def summary(summary_id="first", started_at=1000.0, seconds=600.0):
         baseline_id=learned().id,
         usable_share=0.9,
         band_means_db={band: [9.125, 8.25, 7.375, 6.5] for band in learned().settings.bands},
-        alerts=[Alert(t=120.0, cause="electrode_level", channels=["TP9"], size_db=6.0)],
+        alerts=[AlertRecord(t=120.0, cause="electrode_level", channels=["TP9"], size_db=6.0)],
     )
 
 

@@ -3,8 +3,8 @@ import os
 import pytest
 
 from baseline_rt.errors import StoreError
+from baseline_rt.files import write_private
 from baseline_rt.store.errors import FolderInUseError
-from baseline_rt.store.folder import write_private
 from baseline_rt.store.store import Store
 from tests.store.samples import fill
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from baseline_rt.engine.baseline import Baseline
+from baseline_rt.engine.baseline.model import Baseline
 from baseline_rt.recordings.reading import read_recording
 from baseline_rt.store.archive import Archive, Imported
 from baseline_rt.store.history import history

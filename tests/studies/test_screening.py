@@ -10,8 +10,8 @@ from sklearn.covariance import shrunk_covariance
 
 from baseline_rt import screen
 from baseline_rt.errors import InvalidInputError, LimitError
+from baseline_rt.screening.resampling import simultaneous_margins
 from baseline_rt.studies.coverage import simulate_coverage
-from baseline_rt.studies.resampling import simultaneous_margins
 from tests.studies.synthetic import covariances
 
 TARGET = covariances(0)

@@ -51,7 +51,7 @@ def analyze(
     the first usable minute becomes one. The service's own recordings give the frames that their
     stream gave, unless an option asks for something else.
     """
-    from baseline_rt.engine.baseline import Baseline
+    from baseline_rt.engine.baseline.model import Baseline
     from baseline_rt.recordings.analysis import Analysis
     from baseline_rt.recordings.replay import is_replayable
     from baseline_rt.studies.recording_report import recording_report

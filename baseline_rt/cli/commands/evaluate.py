@@ -12,7 +12,7 @@ from baseline_rt.cli.reporting import JsonOption, ReportOption, SeedOption, deli
 from baseline_rt.cli.trial_options import TRIAL_START_S, TRIAL_STOP_S, ChannelsOption, names_in
 
 if TYPE_CHECKING:
-    from baseline_rt.studies.datasets import Person
+    from baseline_rt.studies.datasets import Subject
     from baseline_rt.studies.sessions import Selection
 
 app = typer.Typer()
@@ -169,7 +169,7 @@ def pooling(
 
 def _open(
     dataset: str, start_s: float, stop_s: float | None, channels: str, labels: str
-) -> "tuple[list[Person], Selection]":
+) -> "tuple[list[Subject], Selection]":
     from baseline_rt.studies.datasets import open_dataset
     from baseline_rt.studies.sessions import Selection
 

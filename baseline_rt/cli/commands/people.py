@@ -11,7 +11,7 @@ from baseline_rt.cli.reporting import JsonOption
 from baseline_rt.errors import ConflictError, NotFoundError
 
 if TYPE_CHECKING:
-    from baseline_rt.cli.people_desk import FolderDesk, ServiceDesk
+    from baseline_rt.cli.people_backend import FolderBackend, ServiceBackend
     from baseline_rt.store.records import PersonInfo
 
 app = typer.Typer()
@@ -33,8 +33,8 @@ DataDir: TypeAlias = Annotated[
 @people.command("list")
 def list_people(data_dir: DataDir = None, as_json: JsonOption = False) -> None:
     """Show everyone of whom something is stored."""
-    with _desk(_checked(data_dir)) as desk:
-        found = desk.people()
+    with _backend(_checked(data_dir)) as backend:
+        found = backend.people()
     _print_people(found, as_json)
 
 
@@ -49,8 +49,8 @@ def export(
         raise ConflictError(f"{file} exists already. Choose another name, or delete it first.")
     if not file.parent.is_dir():
         raise NotFoundError(f"The folder {file.parent} does not exist.")
-    with _desk(_checked(data_dir)) as desk:
-        desk.export(name, file)
+    with _backend(_checked(data_dir)) as backend:
+        backend.export(name, file)
     typer.echo(f"Wrote {file}")
 
 
@@ -69,8 +69,8 @@ def import_person(
 
     with file.open("rb") as opened:
         name = clean_name(Archive(opened).name if name is None else name)
-        with _desk(data_dir) as desk:
-            added = desk.bring_in(name, opened)
+        with _backend(data_dir) as backend:
+            added = backend.import_archive(name, opened)
     if as_json:
         _print_json(added)
     else:
@@ -89,8 +89,8 @@ def erase(
     """Remove a person's baselines, history and recordings for good."""
     if not yes:
         typer.confirm(f"Erase everything stored of {name}? It cannot be undone.", abort=True)
-    with _desk(_checked(data_dir)) as desk:
-        desk.erase(name)
+    with _backend(_checked(data_dir)) as backend:
+        backend.erase(name)
     typer.echo("Erased.")
 
 
@@ -106,10 +106,10 @@ def rescue(
     _print_people(rescue.rescue(_checked(data_dir), folder), as_json)
 
 
-def _desk(data_dir: Path | None) -> "AbstractContextManager[FolderDesk | ServiceDesk]":
-    from baseline_rt.cli.people_desk import open_desk
+def _backend(data_dir: Path | None) -> "AbstractContextManager[FolderBackend | ServiceBackend]":
+    from baseline_rt.cli.people_backend import open_backend
 
-    return open_desk(data_dir, os.environ.get("BASELINE_RT_TOKEN"))
+    return open_backend(data_dir, os.environ.get("BASELINE_RT_TOKEN"))
 
 
 def _checked(data_dir: Path | None) -> Path | None:

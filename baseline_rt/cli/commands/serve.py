@@ -101,10 +101,10 @@ def serve(
     if options.device and options.replay:
         raise InvalidInputError("Give either --device or --replay, not both.")
     if options.replay:
-        from baseline_rt.service.service import Replay
+        from baseline_rt.service.streams.manager import ReplayRequest
 
         recording = read_with_options(options.replay, rate_hz, channels, rename, board, stream)
-        playback = Replay(recording, speed, loop)
+        playback = ReplayRequest(recording, speed, loop)
         serving.run_service(options, serving.stream_request(device="replay", **fields), playback)
     elif loop or rename or board is not None or stream:
         raise InvalidInputError("--loop, --rename, --board and --stream go with --replay.")

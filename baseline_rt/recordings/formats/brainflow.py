@@ -8,7 +8,7 @@ from baseline_rt.errors import RecordingError
 from baseline_rt.profiles import find_profile
 from baseline_rt.recordings.assembly import is_unix_time
 from baseline_rt.recordings.formats import openbci
-from baseline_rt.recordings.layout import Channel, Layout, rails_of
+from baseline_rt.recordings.layout import Channel, FileLayout, rails_of
 from baseline_rt.recordings.table_head import Head, as_float
 
 
@@ -43,7 +43,7 @@ def time_column(head: Head) -> int | None:
     return next((column for column in last_two if is_unix_time(as_float(row[column]))), None)
 
 
-def layout(head: Head, board_id: int | None) -> Layout | None:
+def layout(head: Head, board_id: int | None) -> FileLayout | None:
     """None if the table is no known board's."""
     time = time_column(head)
     boards = [board for board in BOARDS if board.time_column == time]
@@ -65,7 +65,7 @@ def layout(head: Head, board_id: int | None) -> Layout | None:
         numbered = openbci.numbered_channels(len(profile.channels))
         layout = openbci.board_layout(numbered, is_ganglion=board.profile == "ganglion")
         return replace(layout, time=board.time_column, markers=markers)
-    return Layout(
+    return FileLayout(
         [Channel(name, i) for i, name in enumerate(profile.channels, board.first_eeg_column)],
         device_rates_hz=[profile.rate_hz],
         rails_uv=rails_of(profile.id),

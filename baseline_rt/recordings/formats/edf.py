@@ -15,7 +15,7 @@ from baseline_rt.errors import RecordingError
 from baseline_rt.recordings.assembly import assemble, markers_in
 from baseline_rt.recordings.formats.edf_annotations import read_annotations
 from baseline_rt.recordings.formats.named import layout_by_names
-from baseline_rt.recordings.layout import Columns, Hints, Layout, Rails, listed
+from baseline_rt.recordings.layout import Columns, FileLayout, Hints, Rails, listed
 from baseline_rt.recordings.limits import check_columns, check_values
 from baseline_rt.recordings.names import find, microvolts_in
 
@@ -103,7 +103,7 @@ def _read(edf: _File, hints: Hints) -> Recording:
     return replace(recording, gaps=gaps) if gaps else recording
 
 
-def _at_one_rate(layout: Layout, signals: Sequence[_Signal]) -> Layout:
+def _at_one_rate(layout: FileLayout, signals: Sequence[_Signal]) -> FileLayout:
     """Without the signals that are no voltage, or not at the rate that most EEG has."""
     voltages = [
         channel

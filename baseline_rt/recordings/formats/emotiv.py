@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from baseline_rt.recordings.layout import Layout, columns_named, rails_of
+from baseline_rt.recordings.layout import FileLayout, columns_named, rails_of
 from baseline_rt.recordings.names import find, is_electrode
 
 _RATES_HZ = (128.0, 256.0)
@@ -25,7 +25,7 @@ def names_in_notes(notes: str) -> list[str] | None:
     return match[1].split() if match else None
 
 
-def completed(layout: Layout, names: Sequence[str]) -> Layout:
+def completed(layout: FileLayout, names: Sequence[str]) -> FileLayout:
     """The layout with Emotiv's counter, clock and flags."""
     # Its CSV puts "EEG." before the firmware's own columns too.
     electrodes = [channel for channel in layout.channels if is_electrode(channel.name)]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from baseline_rt.recordings.layout import Layout, columns_named, rails_of
+from baseline_rt.recordings.layout import FileLayout, columns_named, rails_of
 from baseline_rt.recordings.names import find
 
 _MIND_MONITOR_RAILS_UV = (0.0, 1682.815)
@@ -12,12 +12,12 @@ _MONTAGES = ({"TP9", "AF7", "AF8", "TP10"}, {"TP9", "Fp1", "Fp2", "TP10"})
 _FIT_LEVELS = {1.0: 1.0, 2.0: 0.5, 4.0: 0.0}  # the "horseshoe": good, medium, bad
 
 
-def recorded(layout: Layout) -> bool:
+def recorded(layout: FileLayout) -> bool:
     """Whether the electrodes are a Muse's."""
     return {channel.name for channel in layout.channels} in _MONTAGES
 
 
-def completed(layout: Layout, names: Sequence[str]) -> Layout:
+def completed(layout: FileLayout, names: Sequence[str]) -> FileLayout:
     """The layout with the headset's rate and rails, and Mind Monitor's own columns."""
     if find(names, "RAW_TP9") is None:
         # Without the headset's stamps, nothing shows that a table was not resampled.

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from baseline_rt.errors import RecordingError
 from baseline_rt.profiles import plain
-from baseline_rt.recordings.layout import Channel, Layout, columns_named, rails_of
+from baseline_rt.recordings.layout import Channel, FileLayout, columns_named, rails_of
 from baseline_rt.recordings.names import find
 from baseline_rt.recordings.table_head import Head, as_float
 
@@ -23,7 +23,7 @@ def numbered_channels(n_channels: int) -> list[Channel]:
     return [Channel(f"EXG Channel {i}", 1 + i) for i in range(n_channels)]
 
 
-def board_layout(channels: list[Channel], is_ganglion: bool) -> Layout:
+def board_layout(channels: list[Channel], is_ganglion: bool) -> FileLayout:
     """What follows from the board, whose counter is the first column."""
     if is_ganglion:
         rails_uv, rates_hz, cycle = rails_of("ganglion"), [200.0], 100
@@ -36,12 +36,12 @@ def board_layout(channels: list[Channel], is_ganglion: bool) -> Layout:
         ]
         # Sixteen channels come at 250 Hz from an SD card, and from BrainFlow's synthetic board.
         rates_hz, cycle = [125.0, 250.0] if len(channels) == 16 else [250.0], 256
-    return Layout(
+    return FileLayout(
         channels, device_rates_hz=rates_hz, rails_uv=rails_uv, counter=0, counter_cycle=cycle
     )
 
 
-def layout(head: Head) -> Layout:
+def layout(head: Head) -> FileLayout:
     """Each row is a sample index, the EEG in µV, and then whatever that generation adds."""
     names = head.names or []
     channels = [

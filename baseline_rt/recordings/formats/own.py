@@ -9,7 +9,7 @@ import numpy as np
 from baseline_rt.engine.recording import RecordedContact, RecordedGap, RecordedMarker, Recording
 from baseline_rt.recordings import journal
 from baseline_rt.recordings.assembly import assemble
-from baseline_rt.recordings.layout import Channel, Columns, Hints, Layout
+from baseline_rt.recordings.layout import Channel, Columns, FileLayout, Hints
 from baseline_rt.recordings.limits import check_events, check_values
 
 
@@ -17,7 +17,7 @@ def read_own(file: IO[bytes], hints: Hints) -> Recording:
     """The samples and events alone; `replay` also repeats the settings and calibrations."""
     start, calls = journal.read_journal(file)
     n_channels = len(start.channels)
-    layout = Layout([Channel(name, i) for i, name in enumerate(start.channels)], start.rate_hz)
+    layout = FileLayout([Channel(name, i) for i, name in enumerate(start.channels)], start.rate_hz)
     layout = layout.picking(hints.channels, start.channels)
     picked = [channel.column for channel in layout.channels]
     samples = bytearray()

@@ -8,9 +8,9 @@ from baseline_rt.errors import RecordingError
 from baseline_rt.recordings.assembly import assemble
 from baseline_rt.recordings.formats import brainflow, emotiv, openbci
 from baseline_rt.recordings.formats.named import layout_by_names
-from baseline_rt.recordings.layout import Channel, Hints, Layout
+from baseline_rt.recordings.layout import Channel, FileLayout, Hints
 from baseline_rt.recordings.limits import check_columns
-from baseline_rt.recordings.table import Table
+from baseline_rt.recordings.table import TextTable
 from baseline_rt.recordings.table_head import Head, as_float
 
 _RATE_PATTERN = r"sampl\w+[ _](?:rate|frequency)|rate_hz|\bs(?:rate|freq)|\bfs"
@@ -19,10 +19,10 @@ _RATE_PATTERN = r"sampl\w+[ _](?:rate|frequency)|rate_hz|\bs(?:rate|freq)|\bfs"
 def read_text(file: IO[bytes], hints: Hints) -> Recording:
     """Read any table of samples."""
     with io.TextIOWrapper(file, "utf-8-sig", errors="replace") as text:
-        return _read(Table(text), hints)
+        return _read(TextTable(text), hints)
 
 
-def _read(table: Table, hints: Hints) -> Recording:
+def _read(table: TextTable, hints: Hints) -> Recording:
     head = table.head
     names = head.names or emotiv.names_in_notes(head.notes)
     check_columns(len(names or []))
@@ -43,7 +43,7 @@ def _numbered(head: Head) -> list[str]:
     return [f"ch{column + 1}" for column in range(head.width)]
 
 
-def _unnamed_layout(head: Head, hints: Hints) -> Layout:
+def _unnamed_layout(head: Head, hints: Hints) -> FileLayout:
     """Every column is a channel, but for a first one of times or row numbers."""
     time = brainflow.time_column(head)
     if time is not None and hints.channels is None:
@@ -58,4 +58,4 @@ def _unnamed_layout(head: Head, hints: Hints) -> Layout:
         channels = channels[1:]
         if time is None and not all(value.is_integer() for value in first):
             time = 0
-    return Layout(channels, head.stated(_RATE_PATTERN), time=time)
+    return FileLayout(channels, head.stated(_RATE_PATTERN), time=time)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from baseline_rt.engine.baseline import Baseline
+from baseline_rt.engine.baseline.model import Baseline
 from baseline_rt.errors import InvalidInputError
 from baseline_rt.studies.monitoring.drift import MAIN_FAULTS, inject_faults
 from baseline_rt.studies.monitoring.oddball import add_oddball
@@ -88,7 +88,11 @@ def _judge_run(tally: Tally, study: Study, sitting: Sitting, run: Run, baseline:
 
 
 def _judge_faults(
-    tally: Tally, study: Study, sitting: Sitting, baseline: Baseline, rng: np.random.Generator
+    tally: Tally,
+    study: Study,
+    sitting: Sitting,
+    baseline: Baseline,
+    rng: np.random.Generator,
 ) -> None:
     for _ in sitting.recording.channels:
         for fault in inject_faults(sitting, [], rng):

@@ -33,7 +33,7 @@ _PEER_ALERTING_SHARE = 3 / 48
 _BRIEF_FAULT_S = 25.0
 
 
-class Fault(NamedTuple):
+class Injection(NamedTuple):
     """A sitting with a fault, and the alert that would be right."""
 
     kind: str
@@ -44,15 +44,15 @@ class Fault(NamedTuple):
 
 def inject_faults(
     sitting: Sitting, others: list[Sitting], rng: np.random.Generator
-) -> Iterator[Fault]:
+) -> Iterator[Injection]:
     """One fault of each kind, each on a channel drawn at random."""
     names = sitting.recording.channels
     up, down, noisy, bridged, humming, ramped = rng.integers(len(names), size=6).tolist()
     level = DriftCause.ELECTRODE_LEVEL
-    yield Fault("gain_up", injections.with_gain(sitting, up, 2), level, up)
-    yield Fault("gain_down", injections.with_gain(sitting, down, 0.5), level, down)
+    yield Injection("gain_up", injections.with_gain(sitting, up, 2), level, up)
+    yield Injection("gain_down", injections.with_gain(sitting, down, 0.5), level, down)
     noise = injections.with_noise(sitting, noisy, rng)
-    yield Fault("noise", noise, DriftCause.ELECTRODE_NOISE, noisy)
+    yield Injection("noise", noise, DriftCause.ELECTRODE_NOISE, noisy)
     alike = [
         other
         for other in others
@@ -61,12 +61,12 @@ def inject_faults(
     ]
     if alike:
         swapped = injections.with_other_wearer(sitting, alike[rng.integers(len(alike))])
-        yield Fault("other_wearer", swapped, DriftCause.REFIT)
+        yield Injection("other_wearer", swapped, DriftCause.REFIT)
     if len(names) > 1:
-        yield Fault("bridge", injections.with_bridge(sitting, bridged, rng), DriftCause.BRIDGED)
+        yield Injection("bridge", injections.with_bridge(sitting, bridged, rng), DriftCause.BRIDGED)
     if sitting.recording.rate_hz > 100:
-        yield Fault("mains", injections.with_mains(sitting, humming), DriftCause.MAINS, humming)
-    yield Fault("ramp", injections.with_gain(sitting, ramped, 2.5, ramp_s=30), level, ramped)
+        yield Injection("mains", injections.with_mains(sitting, humming), DriftCause.MAINS, humming)
+    yield Injection("ramp", injections.with_gain(sitting, ramped, 2.5, ramp_s=30), level, ramped)
 
 
 @dataclass
@@ -107,7 +107,7 @@ def evaluate_drift(study: Study) -> Report:
     return study.report("Drift alerts", method, _results(record))
 
 
-def _judge(tally: Tally, fault: Fault, run: Run) -> None:
+def _judge(tally: Tally, fault: Injection, run: Run) -> None:
     sitting, first = fault.sitting, next(iter(run.raised), None)
     limit_s = np.inf if fault.kind == "ramp" else CATCH_WITHIN_S
     is_caught = run.catches(sitting.onset_s, limit_s)
@@ -124,7 +124,7 @@ def _judge(tally: Tally, fault: Fault, run: Run) -> None:
             )
 
 
-def _judge_clearing(tally: Tally, study: Study, untouched: Sitting, fault: Fault) -> None:
+def _judge_clearing(tally: Tally, study: Study, untouched: Sitting, fault: Injection) -> None:
     end_s = untouched.onset_s + _BRIEF_FAULT_S
     if untouched.seconds < end_s + CATCH_WITHIN_S:
         return

@@ -1,4 +1,4 @@
-"""Fits how the quiet levels wander in steady recordings, and the limits beyond which they drift."""
+"""Fits how the noise floors wander in steady recordings, and the limits beyond which they drift."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,11 +8,11 @@ from msgspec.structs import replace
 from numpy.lib.stride_tricks import sliding_window_view
 
 from baseline_rt.arrays import Floats
-from baseline_rt.engine.baseline_parts import Signature
-from baseline_rt.engine.gauge import level_spreads_db, new_gauge
+from baseline_rt.engine.baseline.statistics import Signature
+from baseline_rt.engine.drift.debounce import HOLD_S, SHIFTED
+from baseline_rt.engine.drift.reference import level_spreads_db, new_gauge
+from baseline_rt.engine.features.pipeline import FeaturePipeline
 from baseline_rt.engine.model import DriftModel, Model
-from baseline_rt.engine.persistence import HOLD_S, SHIFTED
-from baseline_rt.engine.signal_path import SignalPath
 from baseline_rt.kernels.drift import WATCHED, diagnose
 from baseline_rt.kernels.jit import bind
 from baseline_rt.kernels.pipeline import NEW_LEVELS
@@ -27,9 +27,9 @@ _SHAPE_QUANTILE = 0.96
 
 
 class Course(NamedTuple):
-    """One steady sitting's quiet levels, second by second after its calibration."""
+    """One steady sitting's noise floors, second by second after its calibration."""
 
-    path: SignalPath
+    path: FeaturePipeline
     signature: Signature
     quiet_db: Floats  # (n, n_channels, N_LEVELS)
     correlations: Floats  # (n, n_channels, n_channels)
@@ -45,7 +45,7 @@ def follow_course(sitting: Sitting, model: Model) -> Course | None:
     quiet_db, correlations = [], []
     for index, flags in enumerate(steps):
         if flags & NEW_LEVELS and index * hop > sitting.row_at(sitting.calibration_s):
-            quiet_db.append(levels.quiet.copy())
+            quiet_db.append(levels.floor_db.copy())
             correlations.append(levels.correlations.copy())
     return Course(path, baseline.signature, np.array(quiet_db), np.array(correlations))
 
@@ -113,7 +113,7 @@ def _peaks(course: Course, model: DriftModel) -> Floats:
     step, box = bind(diagnose, gauge)
     statistics = []
     for quiet_db, correlations in zip(course.quiet_db, course.correlations, strict=True):
-        gauge.levels.quiet[:] = gauge.window[:, : quiet_db.shape[1]] = quiet_db
+        gauge.levels.floor_db[:] = gauge.window[:, : quiet_db.shape[1]] = quiet_db
         gauge.levels.correlations[:] = correlations
         step(box, 1.0)
         statistics.append(gauge.statistics.copy())

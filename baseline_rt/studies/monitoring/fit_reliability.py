@@ -8,18 +8,18 @@ from scipy.optimize import minimize
 
 from baseline_rt.arrays import Bools, Floats
 from baseline_rt.engine.model import Model
-from baseline_rt.kernels.measures import (
+from baseline_rt.kernels.reliability import BIAS, N_EVIDENCE, SHARED_DELTA, SHORTFALL
+from baseline_rt.kernels.window_stats import (
     ALPHA,
     BETA,
     BURST,
     CREST,
     DELTA,
     GAMMA,
-    HISS,
+    HIGH_FREQUENCY,
     N_BANDS,
     THETA,
 )
-from baseline_rt.kernels.reliability import BIAS, N_EVIDENCE, SHARED_DELTA, SHORTFALL
 from baseline_rt.studies.monitoring.damage import (
     DAMAGED_DB,
     INTACT_DB,
@@ -29,8 +29,8 @@ from baseline_rt.studies.monitoring.damage import (
 from baseline_rt.studies.monitoring.runs import run_engine, step_through
 from baseline_rt.studies.monitoring.sittings import Sitting
 
-# Each detector is built round one piece of evidence, on which it must keep some weight.
-_LEADS = (DELTA, THETA, BETA, GAMMA, HISS, SHORTFALL, SHARED_DELTA)
+# Each detector is built round one segment of evidence, on which it must keep some weight.
+_LEADS = (DELTA, THETA, BETA, GAMMA, HIGH_FREQUENCY, SHORTFALL, SHARED_DELTA)
 _MIN_LEAD_WEIGHT = 0.3
 _WEIGHT_DECAY = 3e-4
 # Neighbouring windows overlap too much to be worth their time.

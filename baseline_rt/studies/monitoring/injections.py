@@ -5,7 +5,7 @@ from numpy.random import Generator
 from scipy import signal
 
 from baseline_rt.arrays import Floats
-from baseline_rt.engine.montage import folded
+from baseline_rt.channels import folded
 from baseline_rt.studies.monitoring.sittings import Sitting
 
 _NOISE_OVER_QUIET = 1.5

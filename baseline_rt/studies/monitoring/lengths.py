@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from baseline_rt.arrays import Floats
-from baseline_rt.engine.aligner import Aligner
+from baseline_rt.engine.alignment.aligner import Aligner
 from baseline_rt.errors import InvalidInputError
 from baseline_rt.settings import Alignment
-from baseline_rt.studies.datasets import Person
+from baseline_rt.studies.datasets import Subject
 from baseline_rt.studies.decoder import RECIPES, Trials, measure_trials, train_decoder
 from baseline_rt.studies.monitoring.drift import MAIN_FAULTS, inject_faults
 from baseline_rt.studies.monitoring.sittings import CATCH_WITHIN_S, Sitting
@@ -30,7 +30,9 @@ _ONSET_AFTER_S = 30.0
 _ALIGNMENTS: tuple[Alignment, ...] = ("zscore", "ema")
 
 
-def evaluate_lengths(study: Study | None, people: Sequence[Person], selection: Selection) -> Report:
+def evaluate_lengths(
+    study: Study | None, people: Sequence[Subject], selection: Selection
+) -> Report:
     """Errors and alerts from continuous sittings, accuracy from labelled trials, or both."""
     results, title = Results(), "Length of a calibration"
     if study:
@@ -91,7 +93,7 @@ def _judge_length(tally: Tally, study: Study, versions: list[Sitting]) -> None:
         tally.add((length_s, "caught"), person, study.run(version).catches(version.onset_s))
 
 
-def _add_decoding(results: Results, people: Sequence[Person], selection: Selection) -> None:
+def _add_decoding(results: Results, people: Sequence[Subject], selection: Selection) -> None:
     """Each session is tested in turn, by a decoder that was trained on the person's others."""
     tally, recipe = Tally(), RECIPES["filter-bank"]
     for person in progress(people, "Decoding"):

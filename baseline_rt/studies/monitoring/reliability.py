@@ -169,7 +169,10 @@ def _results(tally: Tally, bands: list[str]) -> Results:
                 ".1f",
             ),
             Figure(
-                "sound_flips", "Crossings of 0.5 a minute", [tally.mean(("sound", "flips"))], ".1f"
+                "sound_flips",
+                "Crossings of 0.5 a minute",
+                [tally.mean(("sound", "flips"))],
+                ".1f",
             ),
         ],
     )

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from baseline_rt.engine.baseline import Baseline
+from baseline_rt.engine.baseline.model import Baseline
 from baseline_rt.engine.engine import Engine
+from baseline_rt.engine.features.pipeline import FeaturePipeline
 from baseline_rt.engine.model import Model
-from baseline_rt.engine.signal_path import SignalPath
 from baseline_rt.messages import Calibration, CalibrationState, Drift, DriftState, Frame
 from baseline_rt.settings import Settings
 from baseline_rt.studies.monitoring.sittings import CATCH_WITHIN_S, Sitting
@@ -67,9 +67,9 @@ def run_engine(
     )
 
 
-def step_through(sitting: Sitting, model: Model) -> tuple[SignalPath, Iterator[int]]:
+def step_through(sitting: Sitting, model: Model) -> tuple[FeaturePipeline, Iterator[int]]:
     """A bare signal path, and steps that each feed it one hop and give that hop's flags."""
-    path = SignalPath(sitting.recording.channels, sitting.recording.rate_hz, Settings(), model)
+    path = FeaturePipeline(sitting.recording.channels, sitting.recording.rate_hz, Settings(), model)
     hop = path.framing.hop
 
     def steps() -> Iterator[int]:

@@ -8,7 +8,7 @@ import numpy as np
 from baseline_rt.engine.engine import Engine
 from baseline_rt.messages import Drift, DriftState, Frame
 from baseline_rt.profiles import find_profile
-from baseline_rt.sources.simulator import Simulator
+from baseline_rt.sources.simulator.generator import Simulator
 from baseline_rt.studies.monitoring.runs import Run
 from baseline_rt.studies.progress import progress
 from baseline_rt.studies.report import Cell, Report, Table

@@ -11,9 +11,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import signal
 
 from baseline_rt.arrays import Bools, Floats
-from baseline_rt.engine.filter_design import design_filter
+from baseline_rt.engine.features.filter_design import design_filter
+from baseline_rt.engine.features.spectra import Framing, plan_framing
 from baseline_rt.engine.recording import Recording
-from baseline_rt.engine.spectra import Framing, plan_framing
 from baseline_rt.errors import InvalidInputError, RecordingError
 from baseline_rt.recordings.reading import read_recording
 from baseline_rt.settings import Settings
@@ -99,8 +99,10 @@ class Sitting:
     def quiet_rms_uv(self) -> Floats:
         """Each channel's RMS over the quieter half of its half-seconds."""
         filtered, length = self.filtered(), self.row_at(0.5)
-        pieces = filtered[: len(filtered) // length * length].reshape(-1, length, filtered.shape[1])
-        powers = np.sort((pieces**2).mean(axis=1), axis=0)
+        segments = filtered[: len(filtered) // length * length].reshape(
+            -1, length, filtered.shape[1]
+        )
+        powers = np.sort((segments**2).mean(axis=1), axis=0)
         return np.asarray(np.sqrt(powers[: len(powers) // 2].mean(axis=0)))
 
 

@@ -52,7 +52,11 @@ def evaluate_tracking(study: Study) -> Report:
 
 
 def _compare(
-    tally: Tally, name: str, sitting: Sitting, tracked: dict[str, Run], frozen: dict[str, Run]
+    tally: Tally,
+    name: str,
+    sitting: Sitting,
+    tracked: dict[str, Run],
+    frozen: dict[str, Run],
 ) -> None:
     for kind, (start_s, stop_s) in _SPANS_S.items():
         span_s = sitting.onset_s + start_s, sitting.onset_s + stop_s

@@ -1,0 +1,1 @@
+"""Whitening and recentring, fixed or tracked online."""

@@ -1,0 +1,159 @@
+"""The state behind `aligned`. Each tracker reads its input from arrays that its owner fills."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from baseline_rt.arrays import Bools, Floats
+from baseline_rt.engine.baseline.statistics import shrunk
+from baseline_rt.kernels.geometry import matrix_power, move_riemann
+from baseline_rt.kernels.jit import Box, bind
+from baseline_rt.kernels.recentring import Recentring, Ridge, recentre_and_learn, round_robin
+from baseline_rt.kernels.simd import WIDTH, aligned_zeros, padded
+from baseline_rt.kernels.whitening import Schedule, Whitening, whiten_and_learn
+from baseline_rt.settings import Settings
+
+# An eigendecomposition costs many updates, so a whitener waits for this much change.
+_REFRESH_AT = 0.05
+# The weight that the old state keeps at a restart.
+_RESTART_S = 2.0
+
+
+class Tracker(ABC):
+    """Aligns rows one by one, each by what came before it."""
+
+    _kernel: Callable[[Box[Any], float], float]
+    _box: Box[Any]
+
+    def __init__(self, aligned: Floats, learned_s: Floats, settling_s: float) -> None:
+        self.aligned = aligned
+        self.adapts = False
+        self._learned_s = learned_s
+        self._settling_s = settling_s
+        self._change = 0.0
+
+    def configure(self, settings: Settings) -> None:
+        """Take on new settings, and keep the tracked state."""
+        self.adapts = settings.alignment in ("ema", "riemann") and not settings.frozen
+        schedule = Schedule(min(self._settling_s, settings.adaptation_s), settings.adaptation_s)
+        self._learned_s[self._learned_s >= schedule.settling_s] = schedule.adaptation_s
+        self._bind(settings, schedule)
+
+    def restart(self) -> None:
+        """Learn quickly at first, as suits a calibration from another day."""
+        np.minimum(self._learned_s, _RESTART_S, out=self._learned_s)
+
+    def step(self, seconds: float) -> None:
+        """Update `aligned` from the input, then learn from it."""
+        self._change += self._kernel(self._box, seconds if self.adapts else 0.0)
+        if self._change > _REFRESH_AT:
+            self._change = 0.0
+            self._refresh()
+
+    @abstractmethod
+    def reanchor(self, shift_db: Floats, channels: Bools) -> None:
+        """Restart some channels from the calibration plus `shift_db` `(n_channels, n_bands)`."""
+
+    @abstractmethod
+    def _bind(self, settings: Settings, schedule: Schedule) -> None: ...
+
+    @abstractmethod
+    def _refresh(self) -> None: ...
+
+
+class WhiteningTracker(Tracker):
+    """`zscore`, `whiten` and `ema`."""
+
+    def __init__(
+        self,
+        inputs: tuple[Floats, Floats],
+        moments: tuple[Floats, Floats],
+        estimated_shrinkage: float,
+        settling_s: float,
+    ) -> None:
+        """`inputs` are the row and its weights; `moments` the calibration's mean and covariance."""
+        self._home, covariance = moments
+        self._estimated_shrinkage = estimated_shrinkage
+        self._shrinkage = np.nan
+        size = len(covariance)
+        super().__init__(np.zeros(size), np.full(size, np.inf), settling_s)
+        self._state = Whitening(
+            *inputs,
+            self.aligned,
+            Schedule(0.0, 0.0),
+            self._learned_s,
+            self._home.copy(),
+            covariance.copy(),
+            np.zeros((size, size)),
+            np.zeros((2, size)),
+        )
+
+    def reanchor(self, shift_db: Floats, channels: Bools) -> None:
+        features = np.repeat(channels, shift_db.shape[1])
+        self._state.mean[features] = (self._home + shift_db.ravel())[features]
+        self._learned_s[features] = _RESTART_S * 5
+
+    def _bind(self, settings: Settings, schedule: Schedule) -> None:
+        self._kernel, self._box = bind(whiten_and_learn, self._state._replace(schedule=schedule))
+        shrinkage = settings.shrinkage or self._estimated_shrinkage
+        shrinkage = 1.0 if settings.alignment == "zscore" else shrinkage
+        if shrinkage != self._shrinkage:
+            self._shrinkage = shrinkage
+            self._refresh()
+
+    def _refresh(self) -> None:
+        covariance = self._state.covariance
+        if self._shrinkage == 1:
+            self._state.whitener[:] = np.diag(covariance.diagonal() ** -0.5)
+        else:
+            self._state.whitener[:] = matrix_power(shrunk(covariance, self._shrinkage), -0.5)
+
+
+class RecentringTracker(Tracker):
+    """`riemann`."""
+
+    def __init__(
+        self, inputs: tuple[Floats, Floats], reference: Floats, ridge: Ridge, settling_s: float
+    ) -> None:
+        """`inputs` are band covariances and their weights; `reference` is their first mean."""
+        self._home = self._reference = reference
+        n_bands, n_channels, _ = reference.shape
+        self._upper = np.triu_indices(n_channels)
+        aligned = np.zeros((n_bands, len(self._upper[0])))
+        super().__init__(aligned.reshape(-1), np.full(1, np.inf), settling_s)
+        self._state = Recentring(
+            *inputs,
+            aligned,
+            ridge,
+            Schedule(0.0, 0.0),
+            self._learned_s,
+            pending=np.zeros_like(aligned),
+            whitener=aligned_zeros(n_channels, n_channels, padded(n_bands)),
+            rounds=round_robin(n_channels),
+            factor=aligned_zeros(n_channels, n_channels, WIDTH),
+            rotations=aligned_zeros(n_channels // 2, 2, WIDTH),
+            scratch=aligned_zeros(n_channels + 1, WIDTH),
+        )
+        self._refresh()
+
+    def reanchor(self, shift_db: Floats, channels: Bools) -> None:
+        gains = 10 ** (shift_db.T / 20)
+        self._reference = gains[:, :, None] * self._home * gains[:, None, :]
+        self._state.pending[:] = 0.0
+        self._learned_s[:] = _RESTART_S * 5
+        self._refresh()
+
+    def _bind(self, settings: Settings, schedule: Schedule) -> None:
+        self._kernel, self._box = bind(recentre_and_learn, self._state._replace(schedule=schedule))
+
+    def _refresh(self) -> None:
+        (rows, columns), state = self._upper, self._state
+        tangent = np.empty(self._reference.shape)
+        tangent[:, rows, columns] = tangent[:, columns, rows] = state.pending
+        self._reference = move_riemann(self._reference, tangent)
+        state.pending[:] = 0.0
+        # Spare lanes repeat the last band, and so converge with it.
+        bands = np.minimum(np.arange(state.whitener.shape[2]), len(tangent) - 1)
+        state.whitener[:] = np.moveaxis(matrix_power(self._reference, -0.5)[bands], 0, 2)

@@ -1,0 +1,1 @@
+"""A baseline: its statistics, its operations and its file format."""

@@ -1,0 +1,169 @@
+"""A baseline as JSON. Arrays are base64 of little-endian floats; nothing in it is executed."""
+
+import math
+from typing import Annotated, Any, Literal
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from baseline_rt.channels import checked_channels
+from baseline_rt.engine.baseline.statistics import (
+    BaselineData,
+    Kind,
+    Signature,
+    Statistics,
+    Windows,
+)
+from baseline_rt.errors import BaselineFormatError, InvalidInputError
+from baseline_rt.kernels.window_stats import N_LEVELS
+from baseline_rt.settings import MAX_RATE_HZ, MIN_RATE_HZ, Settings
+
+FORMAT = 1
+# Ten minutes at 64 channels and ten bands come to 145 MB.
+MAX_BYTES = 256 * 2**20
+_MAX_VALUES = 5000
+
+_Id = Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{16}\Z")]
+
+
+class _Header(msgspec.Struct):
+    type: Literal["baseline-rt baseline"]
+    format: int
+
+
+class _File(_Header):
+    id: _Id
+    kind: Kind
+    condition: Annotated[str, msgspec.Meta(min_length=1, max_length=256)]
+    channels: list[str]
+    rate_hz: Annotated[float, msgspec.Meta(ge=MIN_RATE_HZ, le=MAX_RATE_HZ)]
+    settings: dict[str, Any]
+    created_at: Annotated[float, msgspec.Meta(ge=-1e13, le=1e13)] | None
+    seconds: Annotated[float, msgspec.Meta(gt=0, le=1e7)]
+    pooled_from: list[_Id]
+    n_windows: Annotated[int, msgspec.Meta(ge=2)]
+    stride_s: Annotated[float, msgspec.Meta(ge=0.01, le=10)]
+    shrinkage: Annotated[float, msgspec.Meta(ge=1e-3, le=1)]
+    arrays: dict[str, bytes]
+
+
+def _layout(n_windows: int, n_channels: int, n_bands: int) -> dict[str, tuple[Any, ...]]:
+    """Each array's type, shape and range. Window covariances are upper triangles."""
+    n_features, n_pairs = n_channels * n_bands, n_channels * (n_channels + 1) // 2
+    decibels = (-400, 400)
+    return {
+        "features": ("<f4", (n_windows, n_features), decibels),
+        "weights": ("<f4", (n_windows, n_features), (0, 1)),
+        "covariances": ("<f4", (n_windows, n_bands, n_pairs), (-1e30, 1e30)),
+        "mean": ("<f8", (n_features,), decibels),
+        "covariance": ("<f8", (n_features, n_features), (-1e6, 1e6)),
+        "share_mean": ("<f8", (n_features,), decibels),
+        "share_spread": ("<f8", (n_features,), (1e-3, 400)),
+        "quiet_db": ("<f8", (n_channels, N_LEVELS), decibels),
+        "wander_db": ("<f8", (n_channels, N_LEVELS), (0, 400)),
+        "correlations": ("<f8", (n_channels, n_channels), (-1.001, 1.001)),
+    }
+
+
+def encode(baseline: BaselineData) -> bytes:
+    """Encode a baseline in the current format."""
+    windows, n_channels = baseline.windows, len(baseline.channels)
+    rows, columns = np.triu_indices(n_channels)
+    parts = {
+        **windows._asdict(),
+        **baseline.statistics._asdict(),
+        **baseline.signature._asdict(),
+        "covariances": windows.covariances[..., rows, columns],
+    }
+    layout = _layout(len(windows.features), n_channels, len(baseline.settings.bands))
+    return msgspec.json.encode(
+        _File(
+            type="baseline-rt baseline",
+            format=FORMAT,
+            id=baseline.id,
+            kind=baseline.kind,
+            condition=baseline.condition,
+            channels=baseline.channels,
+            rate_hz=baseline.rate_hz,
+            settings=baseline.settings.for_features(),
+            created_at=baseline.created_at,
+            seconds=baseline.seconds,
+            pooled_from=baseline.pooled_from,
+            n_windows=len(windows.features),
+            stride_s=windows.stride_s,
+            shrinkage=baseline.statistics.shrinkage,
+            arrays={
+                name: parts[name].astype(dtype, copy=False).tobytes()
+                for name, (dtype, _, _) in layout.items()
+            },
+        )
+    )
+
+
+def decode(data: bytes) -> dict[str, Any]:
+    """The fields of a `Baseline`, checked so that no file can make the engine compute NaN."""
+    if len(data) > MAX_BYTES:
+        raise BaselineFormatError(f"A baseline is at most {MAX_BYTES >> 20} MB; this is larger.")
+    # Base64 holds no comma or bracket, so this bounds what parsing can allocate.
+    if sum(map(data.count, b",[{")) > _MAX_VALUES:
+        raise BaselineFormatError(f"A baseline holds at most {_MAX_VALUES} values; this has more.")
+    try:
+        version = msgspec.json.decode(data, type=_Header).format
+        if version == FORMAT:
+            return _fields(msgspec.json.decode(data, type=_File))
+    except (msgspec.DecodeError, RecursionError, UnicodeDecodeError, InvalidInputError) as error:
+        raise BaselineFormatError(
+            f"Expected a baseline saved by baseline-rt, but this is none, or is damaged: {error}"
+        ) from None
+    raise BaselineFormatError(
+        f"This baseline has format {version}, and this version reads format {FORMAT}. "
+        "Upgrade baseline-rt."
+    )
+
+
+def _fields(file: _File) -> dict[str, Any]:
+    channels, settings = checked_channels(file.channels), Settings().changed(file.settings)
+    layout = _layout(file.n_windows, len(channels), len(settings.bands))
+    arrays = {name: _array(file, name, *rule) for name, rule in layout.items()}
+    rows, columns = np.triu_indices(len(channels))
+    triangles = arrays["covariances"]
+    covariances = np.empty((*triangles.shape[:2], len(channels), len(channels)), np.float32)
+    covariances[..., rows, columns] = covariances[..., columns, rows] = triangles
+    covariance = arrays["covariance"]
+    if (
+        covariance.diagonal().min() < 1e-6
+        or np.abs(covariance - covariance.T).max() > 1e-9
+        or np.linalg.eigvalsh(covariance)[0] < -1e-10
+        or triangles[..., rows == columns].min() < 0
+        or arrays["weights"].sum(axis=0).min() <= 0
+    ):
+        raise InvalidInputError("its covariances or weights are not those of any signal")
+    return {
+        "id": file.id,
+        "kind": file.kind,
+        "condition": file.condition,
+        "channels": channels,
+        "rate_hz": file.rate_hz,
+        "settings": settings,
+        "created_at": file.created_at,
+        "seconds": file.seconds,
+        "pooled_from": file.pooled_from,
+        "windows": Windows(arrays["features"], arrays["weights"], covariances, file.stride_s),
+        "statistics": Statistics(
+            arrays["mean"], covariance, arrays["share_mean"], arrays["share_spread"], file.shrinkage
+        ),
+        "signature": Signature(*(arrays[name] for name in Signature._fields)),
+    }
+
+
+def _array(
+    file: _File, name: str, dtype: str, shape: tuple[int, ...], limits: tuple[float, float]
+) -> NDArray[Any]:
+    data = file.arrays.get(name, b"")
+    if len(data) != math.prod(shape) * np.dtype(dtype).itemsize:
+        raise InvalidInputError(f"array {name!r} does not have the shape {shape}")
+    array = np.frombuffer(data, dtype).reshape(shape)
+    if not limits[0] <= array.min() <= array.max() <= limits[1]:
+        raise InvalidInputError(f"array {name!r} holds values outside {limits}")
+    return array

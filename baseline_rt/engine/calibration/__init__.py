@@ -1,0 +1,1 @@
+"""Learning a baseline, by a protocol or passively."""

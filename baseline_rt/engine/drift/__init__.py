@@ -1,0 +1,1 @@
+"""Alerts about lasting changes in the signal."""

@@ -1,0 +1,201 @@
+"""Builds the compiled pipeline for one montage, rate and set of feature settings."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from baseline_rt.arrays import Floats, Ints
+from baseline_rt.channels import checked_channels
+from baseline_rt.engine.baseline.statistics import Statistics, shrunk
+from baseline_rt.engine.features.filter_design import design_filter
+from baseline_rt.engine.features.spectra import (
+    Framing,
+    classic_bins,
+    new_bands,
+    new_features,
+    new_transform,
+    plan_framing,
+    reference_shares,
+    user_bins,
+)
+from baseline_rt.engine.model import Model
+from baseline_rt.errors import SettingsError
+from baseline_rt.kernels import faults
+from baseline_rt.kernels.filters import new_filters
+from baseline_rt.kernels.jit import bind
+from baseline_rt.kernels.noise_floor import NoiseFloor
+from baseline_rt.kernels.pipeline import Pipeline, process_hop, write_covariances
+from baseline_rt.kernels.reliability import N_EVIDENCE, Quality
+from baseline_rt.kernels.whitening import Scores
+from baseline_rt.kernels.window_stats import N_BANDS, N_LEVELS, N_MEASURES, WindowStats
+from baseline_rt.settings import DEFAULT_BANDS, Settings
+
+MAX_FEATURES = 640
+SEGMENT_S = 0.5
+LEVEL_SPAN_S = 16.0
+
+_FLAT_S = 0.125
+_NO_CONTACT_BELOW, _POOR_CONTACT_BELOW = 0.1, 0.4
+
+
+class FeaturePipeline:
+    """One stream's compiled state, and views of the results that each hop leaves in it."""
+
+    def __init__(
+        self, channels: Sequence[str], rate_hz: float, settings: Settings, model: Model
+    ) -> None:
+        self.channels = tuple(checked_channels(channels))
+        self.framing = plan_framing(rate_hz, settings)
+        self.settings = Settings().changed(settings.for_features())
+        self.pipeline = _new_pipeline(self.channels, self.framing, settings, model)
+        self.segment_s = self.pipeline.segment_stride * self.framing.hop_s
+        self.n_hops = 0
+        self.features_db = self.pipeline.features.decibels.reshape(-1)
+        self.zscores, self.relative = self.pipeline.scoring.scores.reshape(2, -1)
+        self.feature_reliability = self.pipeline.quality.features.reshape(-1)
+        self.learning_weights = self.pipeline.learning_weights.reshape(-1)
+        self.quality, self.reasons = self.pipeline.quality.channels, self.pipeline.quality.reasons
+        n_channels = len(self.channels)
+        self.covariances = np.zeros((len(settings.bands), n_channels, n_channels))
+        self._model = model
+        self._process, self._box = bind(process_hop, self.pipeline)
+        self._write_covariances, self._covariance_box = bind(
+            write_covariances, (self.pipeline.features, self.covariances)
+        )
+
+    @property
+    def newest_segment(self) -> int:
+        """The newest segment's index in the rings of `pipeline.levels`."""
+        return int(self.pipeline.counts[0] - 1) % int(self.pipeline.levels.loudness.shape[1])
+
+    def process(self) -> tuple[int, float, float]:
+        """Run `pipeline.raw_uv` through. Returns flags, the reliability and the distance."""
+        self.n_hops += 1
+        return self._process(self._box, self.n_hops - 1.0)
+
+    def update_covariances(self) -> Floats:
+        """Compute the latest window's band covariances, which most frames do not need."""
+        self._write_covariances(self._covariance_box, self.n_hops - 1.0)
+        return self.covariances
+
+    def measure_against(self, statistics: Statistics | None) -> None:
+        """Set the frozen calibration behind the z-scores and the distance."""
+        pipeline = self.pipeline
+        if statistics is not None:
+            shape = pipeline.scoring.scores.shape
+            spread = np.sqrt(statistics.covariance.diagonal())
+            correlation = statistics.covariance / np.outer(spread, spread)
+            factor = np.linalg.cholesky(shrunk(correlation, statistics.shrinkage))
+            scoring = pipeline.scoring._replace(
+                mean=np.reshape([statistics.mean, statistics.share_mean], shape),
+                spread=np.reshape([spread, statistics.share_spread], shape),
+                decorrelator=np.ascontiguousarray(np.linalg.inv(factor)),
+            )
+            pipeline = pipeline._replace(scoring=scoring)
+        self._process, self._box = bind(process_hop, pipeline)
+
+    def set_contact(self, quality: Floats) -> None:
+        """Set the headset's own contact quality for each electrode, from 0 (none) to 1 (good)."""
+        self.pipeline.contact_faults[:] = np.select(
+            [quality < _NO_CONTACT_BELOW, quality < _POOR_CONTACT_BELOW],
+            [faults.NO_CONTACT, faults.POOR_CONTACT],
+        )
+
+    def reset_alerts(self) -> None:
+        """Clear the alerts' effects, and measure excess from the present noise floors."""
+        self.pipeline.lasting_faults[:] = 0
+        self.pipeline.noise_db[:] = 0.0
+        self.pipeline.quality.usual[:] = self.pipeline.levels.floor_db
+
+    def new_quality(self, usual_db: Floats) -> Quality:
+        """Separate scoring state, for scoring stored windows without touching the live scores."""
+        quality = self.pipeline.quality
+        judge = _new_quality(self._model, quality.band_spans, quality.reference)
+        judge.usual[:] = usual_db
+        return judge
+
+
+def _new_pipeline(
+    channels: Sequence[str], framing: Framing, settings: Settings, model: Model
+) -> Pipeline:
+    """The initial state of the compiled pipeline, with no baseline."""
+    n_channels, n_bands = len(channels), len(settings.bands)
+    if n_channels * n_bands > MAX_FEATURES:
+        raise SettingsError(
+            f"Expected at most {MAX_FEATURES} features, but {n_channels} channels and {n_bands} "
+            f"bands make {n_channels * n_bands}. Use fewer of either."
+        )
+    sections = design_filter(framing.rate_hz, settings.passband_hz, settings.notches_hz)
+    bins, classic = user_bins(framing, settings), classic_bins(framing)
+    transform = new_transform(framing, n_channels, int(max(bins.max(), classic.max())))
+    features = new_features(framing, transform, bins, reference_shares(channels, settings))
+    segment_stride = max(round(SEGMENT_S / framing.hop_s), 1)
+    span = round(LEVEL_SPAN_S / (segment_stride * framing.hop_s))
+    scores = np.zeros((2, n_channels, n_bands))
+    return Pipeline(
+        raw_uv=np.zeros((framing.hop, n_channels)),
+        hop_s=framing.hop_s,
+        segment_stride=segment_stride,
+        contact_faults=np.zeros(n_channels, np.int64),
+        lasting_faults=np.zeros(n_channels, np.int64),
+        noise_db=np.zeros((n_channels, N_BANDS)),
+        filters=new_filters(sections, n_channels, framing.hop, round(_FLAT_S * framing.rate_hz)),
+        transform=transform,
+        features=features,
+        measures=_new_measures(framing, n_channels, classic),
+        levels=NoiseFloor(
+            segments=np.zeros((n_channels, span, N_LEVELS)),
+            loudness=np.full((n_channels, span), np.inf),
+            floor_db=np.zeros((n_channels, N_LEVELS)),
+            coverage=np.zeros(n_channels),
+            correlations=np.eye(n_channels),
+        ),
+        quality=_new_quality(model, _band_spans(settings), features.reference),
+        scoring=Scores(features.decibels, scores, scores, np.zeros((0, 0)), scores),
+        counts=np.zeros(2, np.int64),
+        trouble=np.zeros(1),
+        learning_weights=np.zeros((n_channels, n_bands)),
+    )
+
+
+def _new_quality(model: Model, band_spans: Ints, reference: Floats) -> Quality:
+    """Zeroed state for reliability scoring."""
+    n_channels = len(reference)
+    return Quality(
+        detectors=np.array(model.detectors),
+        band_detectors=np.array(model.band_detectors),
+        band_spans=band_spans,
+        reference=reference,
+        usual=np.zeros((n_channels, N_LEVELS)),
+        evidence=np.zeros((n_channels, N_EVIDENCE)),
+        bands=np.zeros((n_channels, N_BANDS)),
+        channels=np.zeros(n_channels),
+        features=np.zeros((n_channels, len(band_spans))),
+        reasons=np.zeros(n_channels, np.int64),
+    )
+
+
+def _band_spans(settings: Settings) -> Ints:
+    """The range of classic bands that each of the user's overlaps; the outer two are open."""
+    inner_edges_hz = [stop_hz for _, stop_hz in DEFAULT_BANDS.values()][:-1]
+    starts_hz, stops_hz = np.array(list(settings.bands.values())).T
+    first = np.searchsorted(inner_edges_hz, starts_hz, side="right")
+    last = np.searchsorted(inner_edges_hz, stops_hz, side="left")
+    return np.column_stack([first, last + 1]).astype(np.int64)
+
+
+def _new_measures(framing: Framing, n_channels: int, bins: Ints) -> WindowStats:
+    taper = np.zeros(framing.window_hops)
+    hann = np.sin(math.pi * (np.arange(framing.segment_hops) + 0.5) / framing.segment_hops) ** 2
+    for lag in framing.lags:
+        taper[lag : lag + framing.segment_hops] += hann**2
+    return WindowStats(
+        bands=new_bands(framing, n_channels, bins),
+        taper=taper / taper.sum(),
+        segment_hops=framing.segment_hops,
+        traits=np.zeros((framing.window_hops, n_channels, 4)),
+        faults=np.zeros((framing.window_hops, n_channels), np.int64),
+        window=np.zeros((n_channels, N_MEASURES)),
+        window_faults=np.zeros(n_channels, np.int64),
+    )

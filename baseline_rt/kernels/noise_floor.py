@@ -1,0 +1,70 @@
+"""Each electrode's noise floor: the mean of its quieter segments, which blinks hardly move."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from baseline_rt.arrays import Floats
+from baseline_rt.kernels.jit import kernel, subkernel
+from baseline_rt.kernels.window_stats import BETA, DELTA, GAMMA, N_LEVELS, THETA
+
+
+class NoiseFloor(NamedTuple):
+    """The latest segments' levels, and the noise floors and correlations estimated from them."""
+
+    segments: Floats  # ring (n_channels, span, N_LEVELS)
+    loudness: Floats  # ring (n_channels, span): infinite for a segment that was spoiled
+    floor_db: Floats  # (n_channels, N_LEVELS)
+    coverage: Floats  # (n_channels,): share of the span that was not spoiled
+    correlations: Floats  # (n_channels, n_channels)
+
+
+@subkernel
+def loudness_of(segment: Floats) -> float:
+    """What segments are ranked by. Alpha is left out: a rise in it is not an artifact."""
+    return float(segment[DELTA] + segment[THETA] + segment[BETA] + segment[GAMMA])
+
+
+@subkernel
+def estimate_floor(segments: Floats, loudness: Floats, out: Floats) -> float:
+    """Average the quieter half of a channel's faultless segments. Returns their share."""
+    n_sound = 0
+    for segment in range(len(loudness)):
+        n_sound += loudness[segment] < np.inf
+    if n_sound == 0:
+        return 0.0
+    out[:] = 0.0
+    n_quiet = 0
+    for segment in range(len(loudness)):
+        rank = 0
+        for other in range(len(loudness)):
+            rank += loudness[other] < loudness[segment]
+        is_quiet = 2 * rank < n_sound
+        n_quiet += is_quiet
+        for level in range(N_LEVELS):
+            out[level] += is_quiet * segments[segment, level]
+    for level in range(N_LEVELS):
+        out[level] /= n_quiet
+    return n_sound / len(loudness)
+
+
+@kernel
+def noise_floors_by_span(segments: Floats, loudness: Floats, span: int) -> tuple[Floats, Floats]:
+    """Noise floors `(n_spans, c, N_LEVELS)` and coverage of overlapping spans of a calibration.
+
+    `segments` is `(c, n_segments, N_LEVELS)` and `loudness` is `(c, n_segments)`.
+    """
+    n_channels, n_segments = loudness.shape
+    span = min(span, n_segments)
+    stride = max(span // 4, 1)
+    n_spans = (n_segments - span) // stride + 1
+    floor_db, coverage = np.zeros((n_spans, n_channels, N_LEVELS)), np.zeros((n_spans, n_channels))
+    for index in range(n_spans):
+        stop = n_segments - index * stride
+        for channel in range(n_channels):
+            coverage[index, channel] = estimate_floor(
+                segments[channel, stop - span : stop],
+                loudness[channel, stop - span : stop],
+                floor_db[index, channel],
+            )
+    return floor_db, coverage

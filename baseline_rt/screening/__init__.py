@@ -1,0 +1,1 @@
+"""Source screening: which earlier recordings or baselines resemble today's."""

@@ -1,0 +1,1 @@
+"""Running streams and their state, independent of any transport."""

@@ -1,0 +1,222 @@
+"""The WebSocket routes, as an asyncio protocol that uvicorn hands each upgraded connection.
+
+Sockets set the service's ceiling. ASGI would add a queue, a task switch and two system calls to
+every message, so these three routes drive the `websockets` state machine directly.
+"""
+
+import asyncio
+import logging
+import re
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack
+from typing import Any, cast
+from urllib.parse import parse_qs, unquote
+
+from websockets.frames import BINARY, CONT, TEXT, CloseCode, Frame
+from websockets.http11 import Request
+from websockets.protocol import OPEN
+from websockets.server import ServerProtocol
+
+from baseline_rt.errors import BaselineError, InvalidInputError, NotFoundError
+from baseline_rt.service.auth import Access
+from baseline_rt.service.errors import refusal
+from baseline_rt.service.hub import Subscriber, wanted_types
+from baseline_rt.service.limits import MAX_QUEUE_BYTES, MAX_SAMPLE_MESSAGE_BYTES, SHUTDOWN_GRACE_S
+from baseline_rt.service.streams.ingest import Ingest
+from baseline_rt.service.streams.manager import StreamManager
+
+logger = logging.getLogger(__name__)
+
+SUBPROTOCOL = "baseline-rt"
+_ROUTE = re.compile(r"/v1(?:/ws|/streams/(?P<stream>[^/]+)/(?P<end>ws|samples))")
+_TURN_S = 0.002
+_PARSE_BYTES = 8192
+_CLOSE_TIMEOUT_S = 10.0
+_MAX_REASON_BYTES = 123
+
+
+class Connection(asyncio.Protocol):
+    """One WebSocket: a client that listens, or the sender of a `push` stream's samples."""
+
+    _transport: asyncio.Transport
+
+    def __init__(
+        self, service: StreamManager, access: Access, *, server_state: Any, **_: object
+    ) -> None:
+        self._service = service
+        self._access = access
+        self._uvicorns_connections: set[Connection] = server_state.connections
+        self._protocol = ServerProtocol(max_size=MAX_SAMPLE_MESSAGE_BYTES)
+        self._held = ExitStack()
+        self._client: Subscriber | None = None
+        self._ingest: Ingest | None = None
+        self._fragments = bytearray()
+        self._is_open = self._is_waiting = self._is_lost = False
+        self._close_timer: asyncio.TimerHandle | None = None
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+        self._uvicorns_connections.add(self)
+
+    def data_received(self, data: bytes) -> None:
+        self._take_turn(self._read(data))
+
+    def pause_writing(self) -> None:
+        if self._client:
+            self._client.pause()
+
+    def resume_writing(self) -> None:
+        if self._client:
+            self._client.resume()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._is_open, self._is_lost = False, True
+        self._uvicorns_connections.discard(self)
+        if self._close_timer:
+            self._close_timer.cancel()
+        if not self._is_waiting:  # otherwise the samples that did arrive are used first
+            self._let_go()
+
+    def write(self, data: bytes) -> None:
+        """Send whole frames, without waiting."""
+        if self._is_open and not self._transport.is_closing():
+            self._transport.write(data)
+
+    def close(self, code: CloseCode, reason: str) -> None:
+        """Send what was written, then close."""
+        self._is_open = False
+        if self._ingest:  # another sender need not wait for this one's answer
+            self._let_go()
+        if self._protocol.state is OPEN:
+            short = reason.encode()[:_MAX_REASON_BYTES].decode(errors="ignore")
+            self._protocol.send_close(code, short)
+        self._flush()
+        self._abort_later()
+
+    def retire(self, within: float) -> None:
+        """Uvicorn's notice of a shutdown to come, which a WebSocket cannot pass on."""
+
+    def shutdown(self) -> None:
+        """Uvicorn is stopping."""
+        self.close(CloseCode.SERVICE_RESTART, "The service is stopping.")
+        self._transport.close()
+        self._abort_later(SHUTDOWN_GRACE_S)
+
+    def _take_turn(self, work: Iterator[float]) -> None:
+        """Work until it asks to wait or has had its share, reading no more in the meantime."""
+        ends_at = time.monotonic() + _TURN_S
+        for wait_s in work:
+            if wait_s or time.monotonic() > ends_at:
+                if not self._is_waiting and not self._transport.is_closing():
+                    self._transport.pause_reading()
+                self._is_waiting = True
+                asyncio.get_running_loop().call_later(wait_s, self._take_turn, work)
+                return
+        if self._is_waiting:
+            self._is_waiting = False
+            if self._is_lost:
+                self._let_go()
+            elif not self._transport.is_closing():
+                self._transport.resume_reading()
+
+    def _read(self, data: bytes) -> Iterator[float]:
+        protocol = self._protocol
+        for start in range(0, len(data), _PARSE_BYTES):
+            if start:
+                yield 0.0
+            protocol.receive_data(data[start : start + _PARSE_BYTES])
+            for event in protocol.events_received():
+                try:
+                    if isinstance(event, Request):
+                        self._shake_hands(event)
+                    elif self._ingest and isinstance(event, Frame):
+                        yield from self._ingest.take(self._whole_message(event))
+                except InvalidInputError as error:
+                    self.close(CloseCode.INVALID_DATA, str(error))
+                except Exception:
+                    logger.exception("A WebSocket failed")
+                    self._transport.abort()
+                    return
+            # Only now, so that a pong or a close tells a sender that its samples were used.
+            self._flush()
+
+    def _whole_message(self, frame: Frame) -> bytes:
+        """The message that this frame completes; empty if it completes none."""
+        if frame.opcode is BINARY and frame.fin:
+            return bytes(frame.data)
+        if frame.opcode is TEXT:
+            raise InvalidInputError("Expected a binary message of float32 samples, but text came.")
+        if frame.opcode is BINARY or frame.opcode is CONT:
+            self._fragments += frame.data
+            if frame.fin:
+                whole, self._fragments = bytes(self._fragments), bytearray()
+                return whole
+        return b""
+
+    def _shake_hands(self, request: Request) -> None:
+        headers = request.headers
+        offered = re.findall(r"[^,\s]+", ",".join(headers.get_all("Sec-WebSocket-Protocol")))
+        response = self._protocol.accept(request)
+        try:
+            self._access.check_caller(headers.get_all("Host"), headers.get_all("Origin"))
+            self._access.check_token(headers.get_all("Authorization"), offered)
+            stream_id = self._route(request.path)
+        except BaselineError as error:
+            status, body = refusal(error)
+            response = self._protocol.reject(status, body.decode())
+            del response.headers["Content-Type"]
+            response.headers["Content-Type"] = "application/json"
+        if offered and response.status_code == 101:  # a browser insists that one be chosen
+            chosen = SUBPROTOCOL if SUBPROTOCOL in offered else offered[0]
+            response.headers["Sec-WebSocket-Protocol"] = chosen
+        self._protocol.send_response(response)
+        self._flush()
+        self._is_open = self._protocol.state is OPEN
+        if self._is_open and self._client:
+            self._held.enter_context(self._service.listening(self._client, stream_id))
+
+    def _route(self, target: str) -> str | None:
+        """Become the client or the sender that the path asks for; gives its stream's id."""
+        path, _, query = target.partition("?")
+        route = _ROUTE.fullmatch(unquote(path))
+        if route is None:
+            raise NotFoundError(
+                "The WebSockets are /v1/ws, /v1/streams/{id}/ws and /v1/streams/{id}/samples."
+            )
+        stream = self._service.stream(route["stream"]) if route["stream"] else None
+        self._held.enter_context(self._service.capacity.sockets.taken())
+        if stream and route["end"] == "samples":
+            self._ingest = self._held.enter_context(stream.taking_samples(self))
+        else:
+            names = ",".join(parse_qs(query).get("types", ())).replace(",", " ").split()
+            self._client = Subscriber(self, wanted_types(names))
+        return route["stream"]
+
+    def _flush(self) -> None:
+        for data in self._protocol.data_to_send():
+            if self._transport.is_closing():
+                return
+            if not data:
+                self._is_open = False
+                self._let_go()
+                self._transport.close()
+                self._abort_later()
+            elif self._transport.get_write_buffer_size() > 2 * MAX_QUEUE_BYTES:
+                self._transport.abort()  # it sends pings, but never reads their pongs
+            else:
+                self._transport.write(data)
+
+    def _abort_later(self, timeout_s: float = _CLOSE_TIMEOUT_S) -> None:
+        """A peer that neither reads nor answers would otherwise hold the connection for ever."""
+        if self._close_timer:
+            self._close_timer.cancel()
+        if not self._is_lost:
+            loop = asyncio.get_running_loop()
+            self._close_timer = loop.call_later(timeout_s, self._transport.abort)
+
+    def _let_go(self) -> None:
+        self._client = self._ingest = None
+        self._held.close()
+        if self._is_lost:
+            self._protocol.receive_eof()  # frees half a message, which may be large

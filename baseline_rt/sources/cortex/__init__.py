@@ -1,0 +1,1 @@
+"""Emotiv headsets, through Cortex."""

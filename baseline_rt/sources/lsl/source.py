@@ -1,0 +1,82 @@
+"""EEG and markers from Lab Streaming Layer outlets."""
+
+import asyncio
+
+from baseline_rt.api import SourceRequest
+from baseline_rt.errors import SourceError
+from baseline_rt.profiles import Profile
+from baseline_rt.settings import MIN_RATE_HZ
+from baseline_rt.sources.continuity import Continuity
+from baseline_rt.sources.lsl.columns import ColumnMap, read_columns
+from baseline_rt.sources.lsl.inlet import Described, Pulled, receive
+from baseline_rt.sources.lsl.outlets import Outlet, Seeker
+from baseline_rt.sources.source import FatalSourceError, Feed, Source
+from baseline_rt.sources.threads import relay
+
+MAX_LABEL_CHARACTERS = 256
+
+
+class LslSource(Source):
+    """One outlet of EEG."""
+
+    hint = "Check the headset's battery, and that its LSL sender is connected and streaming."
+
+    _columns: ColumnMap
+    _continuity: Continuity
+
+    def __init__(self, request: SourceRequest, profile: Profile | None) -> None:
+        address = request.address
+        self.key = f"the LSL outlet {address.casefold()!r}" if address else "the only LSL outlet"
+        self._request, self._profile = request, profile
+        self._seeker = Seeker(address, self._suits, "EEG")
+
+    async def run(self, feed: Feed) -> None:
+        def handle(item: str | Described | Pulled) -> None:
+            if isinstance(item, Pulled):
+                self._continuity.add(self._columns.extract(item.rows), item.stamps)
+            elif isinstance(item, Described):
+                self._open(item, feed)
+            else:
+                feed.advise(item)
+
+        await relay(receive(self._seeker), handle)
+
+    def _open(self, described: Described, feed: Feed) -> None:
+        outlet = described.outlet
+        feed.claim(f"the LSL outlet {outlet.name!r} ({outlet.uid})")
+        self._columns = read_columns(*described, self._request, self._profile)
+        self._continuity = Continuity(feed, self._columns.layout.rate_hz)
+        feed.connected(self._columns.layout)
+
+    def _suits(self, outlet: Outlet) -> bool:
+        # An outlet that was named may be of any type, if it is fast enough to be a waveform.
+        named = self._request.address is not None and not outlet.is_text
+        return outlet.is_eeg or (named and outlet.rate_hz >= MIN_RATE_HZ)
+
+
+class LslMarkers(Source):
+    """One outlet of events. Its troubles are noted, and never stop the signal."""
+
+    def __init__(self, address: str) -> None:
+        self._seeker = Seeker(address, lambda each: each.is_text or not each.rate_hz, "markers")
+
+    async def run(self, feed: Feed) -> None:
+        def handle(item: str | Described | Pulled) -> None:
+            if isinstance(item, Pulled):
+                for row, stamp in zip(item.rows.tolist(), item.stamps.tolist(), strict=True):
+                    feed.marker(",".join(map(_text, row))[:MAX_LABEL_CHARACTERS], stamp)
+            else:
+                feed.note(item if isinstance(item, str) else None)
+
+        while True:
+            try:
+                await relay(receive(self._seeker), handle)
+            except SourceError as error:
+                feed.note(f"No markers are coming. {error}")
+                if isinstance(error, FatalSourceError):
+                    return
+            await asyncio.sleep(self.max_backoff_s)
+
+
+def _text(value: bytes | float) -> str:
+    return value.decode(errors="replace") if isinstance(value, bytes) else f"{value:.15g}"
