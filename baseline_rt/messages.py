@@ -31,6 +31,7 @@ class ReasonCode(Code):
     NO_CONTACT = "no_contact"
     UNSETTLED = "unsettled"
     BRIDGED = "bridged"
+    WRONG_RATE = "wrong_rate"
 
 
 class DriftCause(Code):
@@ -123,6 +124,8 @@ class Frame(BaseMessage, kw_only=True, tag="frame"):
     quality: list[float]
     usable: bool
     reasons: list[Reason]
+    bad_channels: list[str] = []
+    repaired: float = 0.0
 
 
 class Drift(BaseMessage, kw_only=True, tag="drift"):
@@ -136,6 +139,28 @@ class Drift(BaseMessage, kw_only=True, tag="drift"):
     size_db: float
     compensated: bool
     advice: str
+
+
+class Shift(BaseMessage, kw_only=True, tag="shift"):
+    """A lasting change in the wearer, not the headset. The one that clears it has the same `id`."""
+
+    type: ClassVar[str] = "shift"
+    id: int
+    state: DriftState
+    bands: list[str]
+    channels: list[str]
+    size_db: list[float]
+
+
+class Feedback(BaseMessage, kw_only=True, tag="feedback"):
+    """The chosen metric with little delay, for neurofeedback. It is `held` during an artifact."""
+
+    type: ClassVar[str] = "feedback"
+    power_db: float
+    value: float
+    threshold: float
+    reward: bool
+    held: bool
 
 
 class Calibration(BaseMessage, kw_only=True, tag="calibration"):
@@ -214,5 +239,16 @@ class Samples(BaseMessage, kw_only=True, tag="samples"):
 
 
 Message: TypeAlias = (
-    Config | Frame | Drift | Calibration | Screening | Status | Gap | Dropped | Marker | Samples
+    Config
+    | Frame
+    | Drift
+    | Shift
+    | Feedback
+    | Calibration
+    | Screening
+    | Status
+    | Gap
+    | Dropped
+    | Marker
+    | Samples
 )

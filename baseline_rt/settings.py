@@ -122,6 +122,17 @@ class Settings(BaseModel):
         except ValidationError as error:
             raise SettingsError(f"Invalid settings: {describe_faults(error)}.") from None
 
+    def changed_live(self, changes: Mapping[str, Any]) -> "Settings":
+        """Like `changed`, but refuses to change what the features mean."""
+        settings = self.changed(changes)
+        old, new = self.for_features(), settings.for_features()
+        if fixed := [name for name in FEATURE_SETTINGS if repr(old[name]) != repr(new[name])]:
+            raise SettingsError(
+                f"{', '.join(fixed)} cannot change while a stream runs, since its baseline would "
+                "no longer fit. Open a new stream with the new settings."
+            )
+        return settings
+
     def for_features(self) -> dict[str, Any]:
         """The settings that decide what the features mean, as JSON values."""
         return self.model_dump(mode="json", include=set(FEATURE_SETTINGS))

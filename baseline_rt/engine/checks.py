@@ -13,7 +13,7 @@ from baseline_rt.settings import Settings
 _DEFAULT_SETTINGS = Settings()
 _MAX_CONDITION_LENGTH = 64
 # Over thirty years at the highest rate, and still exact as a float.
-_MAX_LOST = 10**12
+MAX_LOST = 10**12
 
 
 def as_numbers(values: ArrayLike, what: str) -> NDArray[Any]:
@@ -59,9 +59,9 @@ def as_unix_time(timestamp: object) -> float:
 
 def as_lost_count(n_lost: object) -> int:
     """A whole number of samples."""
-    if not isinstance(n_lost, Integral) or not 0 <= int(n_lost) <= _MAX_LOST:
+    if not isinstance(n_lost, Integral) or not 0 <= int(n_lost) <= MAX_LOST:
         raise InvalidInputError(
-            f"Expected a whole number of lost samples from 0 to {_MAX_LOST}, but got {n_lost!r}."
+            f"Expected a whole number of lost samples from 0 to {MAX_LOST}, but got {n_lost!r}."
         )
     return int(n_lost)
 
@@ -97,12 +97,11 @@ def as_contact(quality: ArrayLike, n_channels: int) -> NDArray[Any]:
     return values
 
 
-def as_rail_limits(rails_uv: tuple[float, float] | None) -> tuple[float, float]:
-    """The values from which a sample counts as railed: just inside the rails, which are rounded."""
+def as_rails(rails_uv: tuple[float, float] | None) -> tuple[float, float] | None:
+    """An amplifier's lowest and highest value, or None if they are not known."""
     if rails_uv is None:
-        return -math.inf, math.inf
+        return None
     rails = as_numbers(rails_uv, "rails")
     if rails.shape != (2,) or not -math.inf < rails[0] < rails[1] < math.inf:
         raise InvalidInputError(f"Expected rails as (lowest, highest) µV, but got {rails_uv!r}.")
-    margin_uv = 5e-4 * float(rails[1] - rails[0])
-    return float(rails[0]) + margin_uv, float(rails[1]) - margin_uv
+    return float(rails[0]), float(rails[1])

@@ -6,6 +6,7 @@ import numpy as np
 
 from baseline_rt.arrays import Floats
 from baseline_rt.engine.checks import as_unix_time
+from baseline_rt.engine.snapshot import StateDict
 from baseline_rt.messages import Gap, Marker, Message
 
 
@@ -64,11 +65,19 @@ class SignalClock:
                 message.timestamp = self.unix_time(message.t)
         return messages
 
-    def marker(self, label: str, now_t: float, timestamp: float | None) -> Marker:
-        """An event at that Unix time, or else now."""
-        if timestamp is None:
-            timestamp = None if self._origin is None else self._origin + now_t
-            return Marker(t=now_t, timestamp=timestamp, label=label)
-        timestamp = as_unix_time(timestamp)
-        t = now_t if self._origin is None else timestamp - self._origin
+    def t_at(self, timestamp: float | None, now_t: float) -> float:
+        """The signal's time at a Unix time, or `now_t` if either clock is unknown."""
+        return now_t if timestamp is None or self._origin is None else timestamp - self._origin
+
+    def marker(self, label: str, t: float, timestamp: float | None) -> Marker:
+        """The message for an event at `t`."""
+        if timestamp is None and self._origin is not None:
+            timestamp = self._origin + t
         return Marker(t=t, timestamp=timestamp, label=label)
+
+    def state_dict(self) -> StateDict:
+        """The origin, as it is now and as it was first known."""
+        return {"origin": self._origin, "start_time": self.start_time}
+
+    def load_state_dict(self, state: StateDict) -> None:
+        self._origin, self.start_time = state["origin"], state["start_time"]

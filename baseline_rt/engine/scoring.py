@@ -1,4 +1,4 @@
-"""All that compares a stream with its baseline: scores, alignment and drift alerts."""
+"""Compares a stream with its baseline: scores, alignment and drift alerts."""
 
 import itertools
 import math
@@ -12,6 +12,7 @@ from baseline_rt.engine.drift.monitor import DriftMonitor
 from baseline_rt.engine.drift.reference import DriftReference
 from baseline_rt.engine.features.pipeline import FeaturePipeline
 from baseline_rt.engine.model import Model
+from baseline_rt.engine.snapshot import StateDict, dump_arrays, load_arrays
 from baseline_rt.messages import Drift
 from baseline_rt.settings import Settings
 
@@ -19,12 +20,12 @@ _FITTED_FEATURES = 20
 
 
 class Scorer:
-    """Keeps the frozen calibration beside the tracked state."""
+    """Holds the baseline's fixed statistics, the alignment tracker and the drift monitor."""
 
     def __init__(self, path: FeaturePipeline, settings: Settings, model: Model) -> None:
         self._path, self._settings, self._model = path, settings, model
         self._hop_s = path.framing.hop_s
-        self._alert_ids = itertools.count(1)
+        self._n_alerts = 0
         self._baseline: Baseline | None = None
         self._tracker: Tracker | None = None
         self._monitor: DriftMonitor | None = None
@@ -44,11 +45,16 @@ class Scorer:
         self._baseline, self._tracker, self._monitor = baseline, None, None
         if baseline:
             anchor = DriftReference(path, baseline.signature, self._model.drift)
-            self._monitor = DriftMonitor(path, anchor, self._alert_ids)
+            self._monitor = DriftMonitor(path, anchor, itertools.count(self._n_alerts + 1))
             self._tracker = new_tracker(path, baseline, self._settings)
-        if self._tracker and not is_fresh:
-            self._tracker.restart()
+        if not is_fresh:
+            self.restart_tracking()
         return cleared
+
+    def restart_tracking(self) -> None:
+        """Let the next seconds of clean signal outweigh the tracked state."""
+        if self._tracker:
+            self._tracker.restart()
 
     def configure(self, settings: Settings) -> None:
         """Change the alignment, or how it adapts."""
@@ -77,6 +83,7 @@ class Scorer:
         change = self._monitor.look(t, self._settings.drift_sensitivity) if self._monitor else None
         if change is None:
             return []
+        self._n_alerts += len(change.raised)
         if change.reanchored:
             self._unanchored[list(change.reanchored)] = True
             self._reanchor()
@@ -87,9 +94,26 @@ class Scorer:
         ]
 
     def standing_alerts(self) -> list[Drift]:
-        """As they were raised, but compensated or not as they are now."""
+        """The standing alerts' messages, with `compensated` as it is now."""
         alerts = self._monitor.alerts if self._monitor else []
         return [alert.message(self._path.channels, self._adapts) for alert in alerts]
+
+    def state_dict(self) -> StateDict:
+        """The tracked alignment and the standing alerts."""
+        return {
+            "n_alerts": self._n_alerts,
+            "tracker": self._tracker and self._tracker.state_dict(),
+            "monitor": self._monitor and self._monitor.state_dict(),
+            **dump_arrays({"unanchored": self._unanchored}),
+        }
+
+    def load_state_dict(self, state: StateDict) -> None:
+        self._n_alerts = int(state["n_alerts"])
+        load_arrays({"unanchored": self._unanchored}, state)
+        if self._tracker:
+            self._tracker.load_state_dict(state["tracker"])
+        if self._monitor:
+            self._monitor.load_state_dict(state["monitor"], itertools.count(self._n_alerts + 1))
 
     @property
     def _adapts(self) -> bool:

@@ -84,7 +84,7 @@ def _box(state: State) -> Box[State]:
     return Box(state)
 
 
-_entry_points: dict[object, tuple[Callable[..., Any], Callable[..., Any]]] = {}
+_entry_points: dict[object, tuple[Any, Callable[..., Any], Callable[..., Any]]] = {}
 
 
 def bind(
@@ -92,14 +92,25 @@ def bind(
 ) -> tuple[Callable[[Box[State], float], Result], Box[State]]:
     """The machine code of `step`, and `state` in a box to pass to it.
 
-    Calling it skips numba's type dispatch, which costs more than a whole update. Every state
-    bound to one `step` must therefore hold C-ordered, writable arrays of the same types.
+    Calling it skips numba's type dispatch, which costs more than a whole update. Nothing then
+    checks the arrays, so a state of other types or layouts than the first raises `TypeError` here.
     """
+    state_type = numba.typeof(state)
     if step not in _entry_points:
-        state_type = numba.typeof(state)
+        _check_layouts(state_type)
         _entry_points[step] = (
+            state_type,
             cast(Any, step).compile((_BoxType([("state", state_type)]), numba.float64)),
             cast(Any, _box).compile((state_type,)),
         )
-    entry_point, box = _entry_points[step]
+    compiled_type, entry_point, box = _entry_points[step]
+    if state_type != compiled_type:
+        raise TypeError(f"{step.__name__} was compiled for {compiled_type}, not {state_type}")
     return entry_point, box(state)
+
+
+def _check_layouts(kind: Any) -> None:
+    if isinstance(kind, numba.types.Array) and not (kind.layout == "C" and kind.mutable):
+        raise TypeError(f"A kernel's state needs C-ordered, writable arrays, not {kind}")
+    for member in getattr(kind, "types", ()):
+        _check_layouts(member)

@@ -1,4 +1,4 @@
-"""Eight floats that kernels treat as one, held in the processor's vector registers.
+"""SIMD vectors of eight floats for numba, held in the processor's vector registers.
 
 A filter or an eigensolver waits on its own last result, so numba cannot vectorise its loop. With
 a channel or a band in each lane, eight of them take the time of one. Lanes add, subtract, multiply
@@ -55,6 +55,8 @@ def _as_lanes(context: Any, builder: Any, value: Any, kind: Any) -> Any:
 
 def _pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     array_type, index_types = signature.args[:2]
+    if array_type.layout != "C" or array_type.dtype != types.float64:
+        raise TypeError(f"Lanes need a C-ordered array of float64, not {array_type}")
     array = context.make_array(array_type)(context, builder, arguments[0])
     index = [
         context.cast(builder, value, kind, types.intp)

@@ -1,27 +1,30 @@
-"""The service's own file format: the calls that an engine took, in order.
+"""The service's own file format: the commands that an engine took, in order.
 
 After `MAGIC` come blocks. Each is its length, the CRC-32 of its content, the CRC-32 of those eight
 bytes (all little-endian uint32), and a MessagePack list of entries. The first entry is a `Start`.
-Nothing is ever rewritten, so a crash can cost only the last block.
+Nothing is ever rewritten, so a crash can cost only the last block. Format 2 adds commands, and
+`Start.auto_learn`, to format 1.
 """
 
 import struct
 import zlib
 from collections.abc import Iterator, Sequence
-from typing import IO, Annotated, Any, Literal, TypeAlias
+from typing import IO, Annotated, Any, TypeAlias
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
+from baseline_rt.engine.baseline.codec import MAX_STORED_BYTES
+from baseline_rt.engine.baseline.model import Baseline
+from baseline_rt.engine.commands import BaselineRef, Command
 from baseline_rt.errors import RecordingError
 from baseline_rt.recordings.limits import MAX_COLUMNS
 
 SUFFIX = ".brt"
-FORMAT = 1
+FORMAT = 2
 SIGNATURE = b"\x89baseline-rt recording\0"
 MAGIC = SIGNATURE + FORMAT.to_bytes(2, "little")
-MAX_BLOCK_BYTES = 2**29
+MAX_BLOCK_BYTES = 2**30
 _SIZE_AND_CRC, _CRC = struct.Struct("<II"), struct.Struct("<I")
 
 
@@ -32,104 +35,44 @@ class Start(msgspec.Struct, tag="start"):
     channels: Annotated[list[str], msgspec.Meta(min_length=1, max_length=MAX_COLUMNS)]
     rate_hz: Annotated[float, msgspec.Meta(ge=1)]
     settings: dict[str, Any]
-    baseline: bytes | None
+    baseline: BaselineRef | None
     provisional: bool
     condition: str
     rails_uv: tuple[float, float] | None
+    auto_learn: bool = True
 
 
-class Push(msgspec.Struct, tag="push", gc=False):
-    """Samples in µV, row by row, in the precision that they came in."""
-
-    data: bytes
-    dtype: Literal["<f4", "<f8"]
-    timestamp: float | None
-
-    def rows(self, n_channels: int) -> NDArray[Any]:
-        """The samples `(n, n_channels)`."""
-        if len(self.data) % (n_channels * np.dtype(self.dtype).itemsize):
-            raise RecordingError(f"The recording is damaged: a row lacks {n_channels} values.")
-        return np.frombuffer(self.data, self.dtype).reshape(-1, n_channels)
+Entry: TypeAlias = Start | Command
 
 
-class Gap(msgspec.Struct, tag="gap"):
-    n_lost: Annotated[int, msgspec.Meta(ge=0, le=10**12)]
+def _encode_other(value: object) -> object:
+    """A baseline becomes its file's content. Callers may also pass NumPy's scalars."""
+    return value.baseline.to_bytes() if isinstance(value, BaselineRef) else np.asarray(value).item()
 
 
-class Mark(msgspec.Struct, tag="mark"):
-    """`t` is where the engine placed it."""
-
-    label: str
-    timestamp: float | None
-    t: float
+def _decode_baseline(_: type, data: object) -> BaselineRef:
+    return BaselineRef(Baseline.from_bytes(msgspec.convert(data, bytes), MAX_STORED_BYTES))
 
 
-class ReportContact(msgspec.Struct, tag="report_contact"):
-    quality: list[float]
-
-
-class SetRails(msgspec.Struct, tag="set_rails"):
-    rails_uv: tuple[float, float] | None
-
-
-class Calibrate(msgspec.Struct, tag="calibrate"):
-    seconds: float | None
-    protocol: str | None
-
-
-class CancelCalibration(msgspec.Struct, tag="cancel_calibration"):
-    pass
-
-
-class UseBaseline(msgspec.Struct, tag="use_baseline"):
-    """`baseline` is the content of a baseline's file."""
-
-    baseline: bytes | None
-    provisional: bool
-    condition: str | None
-
-
-class ChangeWearer(UseBaseline, tag="change_wearer"):
-    pass
-
-
-class Reconfigure(msgspec.Struct, tag="reconfigure"):
-    changes: dict[str, Any]
-
-
-Call: TypeAlias = (
-    Push
-    | Gap
-    | Mark
-    | ReportContact
-    | SetRails
-    | Calibrate
-    | CancelCalibration
-    | UseBaseline
-    | ChangeWearer
-    | Reconfigure
-)
-Entry: TypeAlias = Start | Call
-
-_decoder = msgspec.msgpack.Decoder(list[Entry])
+_decoder = msgspec.msgpack.Decoder(list[Entry], dec_hook=_decode_baseline)
 
 
 def encode_block(entries: Sequence[Entry]) -> bytes:
-    """The entries as they go on disk."""
-    content = msgspec.msgpack.encode(entries)
+    """Encode entries as one block."""
+    content = msgspec.msgpack.encode(entries, enc_hook=_encode_other)
     size_and_crc = _SIZE_AND_CRC.pack(len(content), zlib.crc32(content))
     return size_and_crc + _CRC.pack(zlib.crc32(size_and_crc)) + content
 
 
-def read_journal(file: IO[bytes]) -> tuple[Start, Iterator[Call]]:
-    """How the engine was made, and its calls, which are read as they are asked for."""
+def read_journal(file: IO[bytes]) -> tuple[Start, Iterator[Command]]:
+    """Read how the engine was made. Its commands are read as they are asked for."""
     magic = file.read(len(MAGIC))
     if not magic.startswith(SIGNATURE):
         raise RecordingError(f"Expected a recording made by baseline-rt (a {SUFFIX} file).")
-    if len(magic) == len(MAGIC) and magic != MAGIC:
+    if (found := int.from_bytes(magic[len(SIGNATURE) :], "little")) > FORMAT:
         raise RecordingError(
-            f"The recording has format {int.from_bytes(magic[-2:], 'little')}, and this version "
-            f"reads format {FORMAT}. Upgrade baseline-rt."
+            f"The recording has format {found}, and this version reads up to {FORMAT}. "
+            "Upgrade baseline-rt."
         )
     entries = _entries(file)
     start = next(entries, None)

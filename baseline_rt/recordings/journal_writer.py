@@ -1,22 +1,19 @@
-"""Puts a journal on disk from a thread of its own, so that the caller never waits."""
+"""Writes a journal from a thread of its own, so that the caller never waits."""
 
 import logging
 import os
 import threading
 from collections import deque
-from collections.abc import Callable
 from pathlib import Path
-from typing import IO, TypeAlias
+from typing import IO
 
+from baseline_rt.engine.commands import Push
 from baseline_rt.recordings.journal import MAGIC, Entry, encode_block
 
 WRITE_EVERY_S = 0.5
 MAX_BACKLOG_BYTES = 2**26
 _HURRY_BYTES = 2**20
 _ENTRY_BYTES = 100  # about what an entry costs in memory beside its samples
-
-# An entry that is slow to build, as one with a baseline is, comes as a function.
-Pending: TypeAlias = Entry | Callable[[], Entry]
 
 logger = logging.getLogger(__name__)
 
@@ -27,7 +24,7 @@ class JournalWriter:
     If writing fails, `failure` says why, what is on disk stays readable, and the rest is dropped.
     """
 
-    def __init__(self, path: Path, start: Pending) -> None:
+    def __init__(self, path: Path, start: Entry) -> None:
         self.failure: str | None = None
         self._path = path
         self._pending = deque([(start, 0)])
@@ -38,16 +35,17 @@ class JournalWriter:
         self._thread = threading.Thread(target=self._run, name="recorder", daemon=True)
         self._thread.start()
 
-    def add(self, entry: Pending, n_bytes: int = 0) -> None:
-        """Queue an entry whose samples take `n_bytes`."""
+    def add(self, entry: Entry) -> None:
+        """Queue an entry. It is encoded on the thread, which takes long for a baseline."""
         if not self._is_open:
             return
         backlog = self._n_bytes_added - self._n_bytes_taken
         if backlog > MAX_BACKLOG_BYTES:
             self._fail("the disk cannot keep up")
             return
-        self._n_bytes_added += n_bytes + _ENTRY_BYTES
-        self._pending.append((entry, n_bytes + _ENTRY_BYTES))
+        n_bytes = _ENTRY_BYTES + (len(entry.data) if type(entry) is Push else 0)
+        self._n_bytes_added += n_bytes
+        self._pending.append((entry, n_bytes))
         if backlog > _HURRY_BYTES:
             self._wake.set()
 
@@ -77,7 +75,7 @@ class JournalWriter:
     def _write_pending(self, file: IO[bytes]) -> None:
         taken = [self._pending.popleft() for _ in range(len(self._pending))]
         if taken:
-            file.write(encode_block([entry() if callable(entry) else entry for entry, _ in taken]))
+            file.write(encode_block([entry for entry, _ in taken]))
             file.flush()
             os.fsync(file.fileno())
             self._n_bytes_taken += sum(n_bytes for _, n_bytes in taken)

@@ -17,7 +17,7 @@ from baseline_rt.service.limits import MAX_QUEUE_BYTES, MAX_WAIT_S
 
 TYPES: frozenset[str] = frozenset(kind.type for kind in get_args(Message))
 _ALWAYS = frozenset({"config", "status", "dropped"})
-_SUPERSEDED = frozenset({"frame", "samples", "status"})
+_SUPERSEDED = frozenset({"frame", "feedback", "samples", "status"})
 
 _to_json = msgspec.json.Encoder().encode
 

@@ -104,17 +104,6 @@ def test_two_conditions_give_two_baselines(condition):
         opened.pooled_with([closed])
 
 
-def test_a_host_can_put_off_the_fit():
-    engine = Engine(MUSE, 256)
-    engine.may_learn = lambda: False
-    engine.calibrate(20)
-    engine.push(noise(70))
-    assert engine.calibration.state == "running"
-    engine.may_learn = lambda: True
-    engine.push(noise(0.25))
-    assert engine.calibration.state == "done"
-
-
 @pytest.mark.parametrize(("start", "moves"), [(None, True), ("stand-in", True), ("named", False)])
 def test_a_passive_baseline_never_outranks_a_chosen_one(start, moves):
     old = start and calibrated(noise(20, seed=1)).baseline

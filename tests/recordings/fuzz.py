@@ -80,7 +80,7 @@ def damaged(content, rng):
 def damaged_journal(rng):
     with FIXTURE.open("rb") as file:
         start, calls = journal.read_journal(file)
-        entries = [msgspec.msgpack.decode(msgspec.msgpack.encode(e)) for e in (start, *calls)]
+        entries = msgspec.msgpack.decode(journal.encode_block([start, *calls])[12:])
     entry = rng.choice([entries[0], *entries])
     values = [None, 0, -1, 2**63, 1e308, 1e-320, float("nan"), "", b"x", [], [1, 0], ["a"] * 2]
     entry[rng.choice(list(entry))] = rng.choice([*values, {"self": 1}, {"alignment": 1}, "push"])

@@ -1,4 +1,3 @@
-import inspect
 import os
 import subprocess
 import sys
@@ -9,6 +8,7 @@ import numpy as np
 import pytest
 
 from baseline_rt import Engine, read_recording
+from baseline_rt.engine import commands
 from baseline_rt.errors import BaselineError, RecordingError
 from baseline_rt.recordings import journal, journal_writer
 from baseline_rt.recordings.recorder import RecordingEngine
@@ -57,11 +57,18 @@ def test_reading_gives_every_sample_exactly_with_its_events(sitting):
     assert recording.start_time == pytest.approx(START, abs=1e-5)
 
 
-def test_every_call_that_can_change_the_engine_is_recorded_with_all_its_arguments():
-    harmless = {"config", "run", "take_learned"}
-    for name, method in inspect.getmembers(Engine, inspect.isfunction):
-        if not name.startswith("_") and name not in harmless:
-            assert inspect.signature(vars(RecordingEngine)[name]) == inspect.signature(method)
+def test_a_resumed_stream_whose_caller_controls_learning_replays(tmp_path):
+    headset, earlier = Simulator(seed=2), Engine(MUSE, 256)
+    earlier.push(headset.read(2560))
+    with RecordingEngine(tmp_path / "a.brt", MUSE, 256, auto_learn=False) as engine:
+        engine.apply(commands.Resume(earlier.snapshot().state))
+        live = [engine.config(), *engine.calibrate(20), *engine.push(headset.read(256 * 23))]
+        live += engine.apply(commands.Fit()) + engine.push(headset.read(256)) + engine.mark("cue")
+        live += engine.apply(commands.AdoptLearned([commands.BaselineRef(*engine.take_learned())]))
+        live += engine.push(headset.read(256))
+    assert live[-1].zscores
+    assert list(replay(engine.path)) == live
+    assert read_recording(engine.path).markers == [(256 * 24, "cue")]
 
 
 def test_a_refused_call_is_not_recorded(tmp_path):
@@ -90,7 +97,7 @@ def test_an_existing_file_is_never_replaced(tmp_path):
 def test_a_file_cut_anywhere_gives_all_its_whole_blocks(tmp_path):
     rows = np.arange(12.0).reshape(3, 4)
     start = journal.Start("0", MUSE, 256.0, {}, None, False, "eyes_open", None)
-    push = journal.Push(rows.tobytes(), "<f8", None)
+    push = commands.Push(rows.tobytes(), "<f8", None)
     whole, last = journal.MAGIC + journal.encode_block([start, push]), journal.encode_block([push])
     path = tmp_path / "a.brt"
     for length in range(len(last)):
@@ -104,8 +111,8 @@ def test_a_file_cut_anywhere_gives_all_its_whole_blocks(tmp_path):
 
 def test_a_newer_format_is_refused_by_name(tmp_path):
     path = tmp_path / "a.brt"
-    path.write_bytes(journal.SIGNATURE + b"\x02\x00")
-    with pytest.raises(RecordingError, match=r"format 2.*Upgrade"):
+    path.write_bytes(journal.SIGNATURE + b"\x03\x00")
+    with pytest.raises(RecordingError, match=r"format 3.*Upgrade"):
         read_recording(path)
 
 

@@ -103,7 +103,7 @@ def test_an_endless_head_or_a_broken_body_is_refused(service, sent):
 
 def test_a_budget_allows_a_burst_and_then_its_rate(monkeypatch):
     monkeypatch.setattr(limits.time, "monotonic", lambda: 0.0)
-    budget = limits.Budget(per_s=4, at_once=10)
+    budget = limits.TokenBucket(per_s=4, at_once=10)
     for now, allowed in (0, 10), (1, 4), (100, 10):
         monkeypatch.setattr(limits.time, "monotonic", lambda now=now: now)
         assert sum(budget.spend() for _ in range(50)) == allowed

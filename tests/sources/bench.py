@@ -24,7 +24,7 @@ def drivers(pid=None):
     found = []
     for child in psutil.Process(pid).children():
         try:
-            if any("brainflow_child" in word for word in child.cmdline()):
+            if any("brainflow.child" in word for word in child.cmdline()):
                 found.append(child)
         except psutil.NoSuchProcess:
             continue

@@ -5,7 +5,7 @@ import pytest
 import trustme
 
 from baseline_rt.errors import ConflictError, InvalidInputError
-from baseline_rt.sources import cortex as cortex_source
+from baseline_rt.sources.cortex import source as cortex_source
 from tests.sources.bench import wait_until
 from tests.sources.emulators.cortex import CLIENT_ID, EPOC, SECRET, SENSORS, TOKEN
 

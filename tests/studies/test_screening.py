@@ -143,7 +143,7 @@ def test_too_few_and_too_many_sources_are_refused():
 
 def test_live_screening_loads_no_heavy_library():
     code = (
-        "import sys, numpy, baseline_rt.service.history_screening, baseline_rt;"
+        "import sys, numpy, baseline_rt.screening.history, baseline_rt;"
         "trials = [numpy.eye(2)] * 3; baseline_rt.screen({'a': trials}, trials);"
         "print(sorted({'pyriemann', 'sklearn', 'matplotlib', 'polars'} & set(sys.modules)))"
     )

@@ -1,4 +1,4 @@
-"""The state behind `aligned`. Each tracker reads its input from arrays that its owner fills."""
+"""The trackers that compute `aligned`. Each reads its input from arrays that its owner fills."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -8,6 +8,7 @@ import numpy as np
 
 from baseline_rt.arrays import Bools, Floats
 from baseline_rt.engine.baseline.statistics import shrunk
+from baseline_rt.engine.snapshot import StateDict, dump_arrays, load_arrays
 from baseline_rt.kernels.geometry import matrix_power, move_riemann
 from baseline_rt.kernels.jit import Box, bind
 from baseline_rt.kernels.recentring import Recentring, Ridge, recentre_and_learn, round_robin
@@ -52,9 +53,20 @@ class Tracker(ABC):
             self._change = 0.0
             self._refresh()
 
+    def state_dict(self) -> StateDict:
+        """All that has been tracked."""
+        return {"change": self._change, **dump_arrays(self._tracked_arrays())}
+
+    def load_state_dict(self, state: StateDict) -> None:
+        load_arrays(self._tracked_arrays(), state)
+        self._change = float(state["change"])
+
     @abstractmethod
     def reanchor(self, shift_db: Floats, channels: Bools) -> None:
         """Restart some channels from the calibration plus `shift_db` `(n_channels, n_bands)`."""
+
+    @abstractmethod
+    def _tracked_arrays(self) -> dict[str, Floats]: ...
 
     @abstractmethod
     def _bind(self, settings: Settings, schedule: Schedule) -> None: ...
@@ -64,7 +76,7 @@ class Tracker(ABC):
 
 
 class WhiteningTracker(Tracker):
-    """`zscore`, `whiten` and `ema`."""
+    """Whitens features, for the alignments `zscore`, `whiten` and `ema`."""
 
     def __init__(
         self,
@@ -95,6 +107,10 @@ class WhiteningTracker(Tracker):
         self._state.mean[features] = (self._home + shift_db.ravel())[features]
         self._learned_s[features] = _RESTART_S * 5
 
+    def _tracked_arrays(self) -> dict[str, Floats]:
+        names = "learned_s", "mean", "covariance", "whitener"
+        return {name: getattr(self._state, name) for name in names}
+
     def _bind(self, settings: Settings, schedule: Schedule) -> None:
         self._kernel, self._box = bind(whiten_and_learn, self._state._replace(schedule=schedule))
         shrinkage = settings.shrinkage or self._estimated_shrinkage
@@ -112,13 +128,13 @@ class WhiteningTracker(Tracker):
 
 
 class RecentringTracker(Tracker):
-    """`riemann`."""
+    """Recentres band covariances, for the alignment `riemann`."""
 
     def __init__(
         self, inputs: tuple[Floats, Floats], reference: Floats, ridge: Ridge, settling_s: float
     ) -> None:
         """`inputs` are band covariances and their weights; `reference` is their first mean."""
-        self._home = self._reference = reference
+        self._home, self._reference = reference, reference.copy()
         n_bands, n_channels, _ = reference.shape
         self._upper = np.triu_indices(n_channels)
         aligned = np.zeros((n_bands, len(self._upper[0])))
@@ -144,6 +160,10 @@ class RecentringTracker(Tracker):
         self._state.pending[:] = 0.0
         self._learned_s[:] = _RESTART_S * 5
         self._refresh()
+
+    def _tracked_arrays(self) -> dict[str, Floats]:
+        names = "learned_s", "pending", "whitener"
+        return {"reference": self._reference} | {name: getattr(self._state, name) for name in names}
 
     def _bind(self, settings: Settings, schedule: Schedule) -> None:
         self._kernel, self._box = bind(recentre_and_learn, self._state._replace(schedule=schedule))

@@ -22,6 +22,8 @@ from baseline_rt.settings import MAX_RATE_HZ, MIN_RATE_HZ, Settings
 FORMAT = 1
 # Ten minutes at 64 channels and ten bands come to 145 MB.
 MAX_BYTES = 256 * 2**20
+# Format 1 stores can hold pooled baselines of up to four times that, which must still open.
+MAX_STORED_BYTES = 10**9
 _MAX_VALUES = 5000
 
 _Id = Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{16}\Z")]
@@ -101,10 +103,10 @@ def encode(baseline: BaselineData) -> bytes:
     )
 
 
-def decode(data: bytes) -> dict[str, Any]:
+def decode(data: bytes, max_bytes: int) -> dict[str, Any]:
     """The fields of a `Baseline`, checked so that no file can make the engine compute NaN."""
-    if len(data) > MAX_BYTES:
-        raise BaselineFormatError(f"A baseline is at most {MAX_BYTES >> 20} MB; this is larger.")
+    if len(data) > max_bytes:
+        raise BaselineFormatError(f"A baseline is at most {max_bytes >> 20} MB; this is larger.")
     # Base64 holds no comma or bracket, so this bounds what parsing can allocate.
     if sum(map(data.count, b",[{")) > _MAX_VALUES:
         raise BaselineFormatError(f"A baseline holds at most {_MAX_VALUES} values; this has more.")

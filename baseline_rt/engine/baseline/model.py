@@ -137,9 +137,9 @@ class Baseline(BaselineData):
         return codec.encode(self)
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> Self:
+    def from_bytes(cls, data: bytes, max_bytes: int = codec.MAX_BYTES) -> Self:
         """The inverse of `to_bytes`; raises `BaselineFormatError`."""
-        return cls(**codec.decode(data))
+        return cls(**codec.decode(data, max_bytes))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a JSON file that only its owner can read. An old one is replaced in one step."""

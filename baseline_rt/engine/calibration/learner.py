@@ -1,6 +1,4 @@
-"""Decides what a stream is learning: a running calibration, or else its passive baseline."""
-
-from collections.abc import Callable
+"""Routes windows to the running calibration, or else to the stream's passive baseline."""
 
 from msgspec.structs import replace
 
@@ -8,13 +6,17 @@ from baseline_rt.engine.baseline.model import Baseline
 from baseline_rt.engine.calibration.protocol import Protocol
 from baseline_rt.engine.calibration.run import CalibrationRun, PassiveRun
 from baseline_rt.engine.features.pipeline import FeaturePipeline
+from baseline_rt.engine.snapshot import StateDict
 from baseline_rt.errors import ConflictError
 from baseline_rt.kernels.pipeline import NEW_SEGMENT, USABLE
 from baseline_rt.messages import Calibration, CalibrationState, Message
 
 
 class Learner:
-    """Passive learning pauses for a calibration, whose steps may be in another condition."""
+    """Learns in three steps: `advance` collects, `fit` gives baselines, and `finish` reports them.
+
+    Passive learning pauses for a calibration, whose steps may be in another condition.
+    """
 
     def __init__(self, path: FeaturePipeline, condition: str) -> None:
         self._path, self.condition = path, condition
@@ -28,6 +30,12 @@ class Learner:
         """A copy of the latest calibration's progress or outcome."""
         return self._last_report and replace(self._last_report)
 
+    @property
+    def needs_fit(self) -> bool:
+        """Whether enough signal has been collected to try a fit."""
+        active = self._run or self._passive
+        return active is not None and active.needs_fit
+
     def start(self, protocol: Protocol, t: float) -> list[Message]:
         """Begin a calibration."""
         if self._run:
@@ -37,35 +45,65 @@ class Learner:
         return self._report(self._run, t)
 
     def cancel(self, t: float) -> list[Message]:
-        """End the calibration, with nothing learned."""
+        """End the calibration as cancelled."""
         if not self._run:
             raise ConflictError("No calibration is running.")
-        self._run.cancel()
+        self._run.abort(CalibrationState.CANCELLED, None)
+        return self._report(self._run, t)
+
+    def fail(self, reason: str, t: float) -> list[Message]:
+        """End the calibration as failed, if one is running."""
+        if not self._run:
+            return []
+        self._run.abort(CalibrationState.FAILED, reason)
         return self._report(self._run, t)
 
     def restart(self, condition: str, t: float) -> list[Message]:
-        """Drop all that was gathered, since the wearer or the condition has changed."""
+        """Drop all that was collected, since the wearer or the condition has changed."""
         self.condition, self._passive = condition, PassiveRun(self._path, condition)
         self.is_learning = True
         return self.cancel(t) if self._run else []
 
-    def advance(
-        self, t: float, flags: int, unix_time: float | None, may_learn: Callable[[], bool]
-    ) -> tuple[list[Message], list[Baseline]]:
-        """Take in one hop. Returns the news, and the baselines that it completes."""
+    def restart_passive(self) -> None:
+        """Drop the windows that were collected for a passive baseline."""
+        self._passive = self._passive and PassiveRun(self._path, self.condition)
+
+    def advance(self, t: float, flags: int) -> list[Message]:
+        """Collect one hop. Returns the calibration's progress when that is due."""
         run, has_segment = self._run, flags & NEW_SEGMENT != 0
         if run:
-            if run.advance(t, has_segment, unix_time, may_learn):
-                is_done = run.state is CalibrationState.DONE
-                return self._report(run, t), run.baselines if is_done else []
+            if run.advance(t, has_segment):
+                return self._report(run, t)
         elif not self._passive:
             self.is_learning = False
         elif has_segment and flags & USABLE:
-            baseline = self._passive.add_window(unix_time, may_learn)
-            if baseline:
-                self._passive = None
-                return [], [baseline]
+            self._passive.add_window()
+        return []
+
+    def fit(self, t: float, unix_time: float | None) -> tuple[list[Message], list[Baseline]]:
+        """Try a fit if one is needed. Returns either progress or the finished baselines."""
+        if self._run and self._run.needs_fit:
+            baselines = self._run.fit(t, unix_time)
+            return [] if baselines else self._report(self._run, t), baselines
+        if self._passive and self.needs_fit and (baseline := self._passive.fit(unix_time)):
+            self._passive = None
+            return [], [baseline]
         return [], []
+
+    def finish(self, baselines: list[Baseline], t: float) -> list[Message]:
+        """End the calibration that gave these baselines as done. A passive one ends none."""
+        if not self._run or not any(baseline.kind == "explicit" for baseline in baselines):
+            return []
+        self._run.finish(baselines)
+        return self._report(self._run, t)
+
+    def state_dict(self) -> StateDict:
+        """Whether the passive baseline has been learned. Collected windows are not kept."""
+        return {"has_passive": self._passive is None}
+
+    def load_state_dict(self, state: StateDict) -> None:
+        if state["has_passive"]:
+            self._passive = None
 
     def _report(self, run: CalibrationRun, t: float) -> list[Message]:
         self._last_report = run.report(t)

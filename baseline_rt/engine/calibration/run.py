@@ -1,6 +1,4 @@
-"""The two ways to a baseline: a protocol that the wearer follows, and the first usable minute."""
-
-from collections.abc import Callable
+"""Learning a baseline from a protocol that the wearer follows, or from the first usable minute."""
 
 from baseline_rt.engine.baseline.model import Baseline
 from baseline_rt.engine.calibration.collector import MAX_OVERRUN_S, Assessment, Collector
@@ -22,11 +20,12 @@ class CalibrationRun:
 
     def __init__(self, protocol: Protocol, path: FeaturePipeline, condition: str, t: float) -> None:
         self.state = CalibrationState.RUNNING
-        self.baselines: list[Baseline] = []
+        self.needs_fit = False
+        self._baselines: list[Baseline] = []
         self._protocol, self._path, self._stream_condition = protocol, path, condition
         self._assessment: Assessment | None = None
         self._reason: str | None = None
-        self._is_ripe = False
+        self._is_fitted = False
         self._begin_step(0, t)
 
     def _begin_step(self, index: int, t: float) -> None:
@@ -35,10 +34,8 @@ class CalibrationRun:
         self._started_s = self._reported_s = t
         self._collector = Collector(self._path, self._step.seconds)
 
-    def advance(
-        self, t: float, has_segment: bool, unix_time: float | None, may_learn: Callable[[], bool]
-    ) -> bool:
-        """Take in the hop that ends at `t`. Returns whether there is news to report."""
+    def advance(self, t: float, has_segment: bool) -> bool:
+        """Collect the hop that ends at `t`. Returns whether progress should be reported."""
         framing = self._path.framing
         elapsed_s = t - self._started_s
         overrun_s = elapsed_s - self._step.seconds
@@ -48,38 +45,43 @@ class CalibrationRun:
             self._collector.add()
         is_due = t - self._reported_s >= _REPORT_EVERY_S - framing.hop_s / 2
         is_last_hop = -framing.hop_s + 1e-9 < overrun_s <= 1e-9
-        self._is_ripe |= is_last_hop or (overrun_s > 0 and is_due)
-        if self._is_ripe and may_learn():
-            self._is_ripe = False
-            self._conclude_step(t, overrun_s, unix_time)
-        elif not is_due:
+        if (is_last_hop or (overrun_s > 0 and is_due)) and not (self.needs_fit or self._is_fitted):
+            self.needs_fit = True
             return False
-        self._reported_s = t
-        return True
+        if is_due:
+            self._reported_s = t
+        return is_due
 
-    def _conclude_step(self, t: float, overrun_s: float, unix_time: float | None) -> None:
+    def fit(self, t: float, unix_time: float | None) -> list[Baseline]:
+        """End the step if it has enough clean signal. After the last, returns all baselines."""
+        self.needs_fit, self._reported_s = False, t
         if self._step.learns:
             self._assessment = assessment = self._collector.assess()
             if not assessment.is_enough:
                 self._reason = f"Too little clean signal. {assessment.advice}"
-                if overrun_s >= MAX_OVERRUN_S - _REPORT_EVERY_S:
+                if t - self._started_s - self._step.seconds >= MAX_OVERRUN_S - _REPORT_EVERY_S:
                     self.state = CalibrationState.FAILED
-                return
+                return []
             self._reason = assessment.advice or None
-            self.baselines.append(
+            self._baselines.append(
                 self._collector.learn(assessment, "explicit", self._condition, unix_time)
             )
         if self._index + 1 < len(self._protocol.steps):
             self._begin_step(self._index + 1, t)
-        else:
-            self.state = CalibrationState.DONE
+            return []
+        self._is_fitted = True
+        return self._baselines
 
-    def cancel(self) -> None:
-        """Stop, with nothing learned."""
-        self.state, self._reason, self._assessment = CalibrationState.CANCELLED, None, None
+    def finish(self, baselines: list[Baseline]) -> None:
+        """End as done, with the baselines that were adopted."""
+        self.state, self._baselines = CalibrationState.DONE, baselines
+
+    def abort(self, state: CalibrationState, reason: str | None) -> None:
+        """End as cancelled or failed, with nothing learned."""
+        self.state, self._reason, self._assessment = state, reason, None
 
     def report(self, t: float) -> Calibration:
-        """Where it stands at `t`."""
+        """The progress or outcome at `t`."""
         is_done = self.state is CalibrationState.DONE
         passed_s = sum(step.seconds for step in self._protocol.steps[: self._index])
         passed_s += min(t - self._started_s, self._step.seconds)
@@ -94,7 +96,7 @@ class CalibrationRun:
             condition=self._condition,
             reason=self._reason,
             channels=list(self._assessment.channels) if self._assessment else [],
-            baseline_ids=[baseline.id for baseline in self.baselines] if is_done else [],
+            baseline_ids=[baseline.id for baseline in self._baselines] if is_done else [],
         )
 
 
@@ -104,13 +106,16 @@ class PassiveRun:
     def __init__(self, path: FeaturePipeline, condition: str) -> None:
         self._path, self._condition = path, condition
         self._collector = Collector(path, _PASSIVE_S)
+        self.needs_fit = False
 
-    def add_window(self, unix_time: float | None, may_learn: Callable[[], bool]) -> Baseline | None:
-        """Take the path's latest window; the baseline, once there is one."""
-        collector = self._collector
-        collector.add()
-        if collector.seconds < _PASSIVE_S or not may_learn():
-            return None
+    def add_window(self) -> None:
+        """Collect the latest window."""
+        self._collector.add()
+        self.needs_fit = self._collector.seconds >= _PASSIVE_S
+
+    def fit(self, unix_time: float | None) -> Baseline | None:
+        """The baseline, or None if the windows are not clean enough yet."""
+        collector, self.needs_fit = self._collector, False
         assessment = collector.assess()
         if assessment.is_enough:
             return collector.learn(assessment, "passive", self._condition, unix_time)

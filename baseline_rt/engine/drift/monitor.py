@@ -4,12 +4,14 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from baseline_rt.engine.drift.alerts import Alert
 from baseline_rt.engine.drift.debounce import HOLD_S, SHIFTED, Debounce
 from baseline_rt.engine.drift.reference import DriftReference
 from baseline_rt.engine.features.pipeline import LEVEL_SPAN_S, FeaturePipeline
+from baseline_rt.engine.snapshot import StateDict, dump_arrays, load_arrays
 from baseline_rt.kernels import faults
 from baseline_rt.kernels.drift import ADRIFT, BRIDGED, DEAD, LEVEL, MAINS, NOISE, REFIT, RESTING
 from baseline_rt.kernels.window_stats import N_BANDS
@@ -77,6 +79,22 @@ class DriftMonitor:
         if found or change.reanchored or change.cleared or self._resting_until_s:
             self._publish(t)
         return change
+
+    def state_dict(self) -> StateDict:
+        """The standing alerts, and the reference that they have moved."""
+        return {
+            "alerts": [(msgspec.to_builtins(alert), list(alert.well_s)) for alert in self.alerts],
+            **dump_arrays(self.anchor.arrays()),
+        }
+
+    def load_state_dict(self, state: StateDict, ids: Iterator[int]) -> None:
+        load_arrays(self.anchor.arrays(), state)
+        self._ids = ids
+        for fields, channels in state["alerts"]:
+            alert = Alert(*(fields[name] for name in ("id", "finding", "channels", "size_db", "t")))
+            alert.well_s = dict.fromkeys(channels, 0.0)
+            self.alerts.append(alert)
+        self._refit = next((alert for alert in self.alerts if alert.finding == REFIT), None)
 
     def _raise_mature(self, news: list[int], change: Change) -> None:
         lasted = self._debounce.lasted

@@ -1,6 +1,9 @@
 """What counts as no change: the calibration, or the levels since a refit, and any known gains."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from baseline_rt.arrays import Floats
 from baseline_rt.engine.baseline.statistics import Signature
@@ -84,6 +87,11 @@ class DriftReference:
     def shift_db(self) -> Floats:
         """How far each classic band of them lies from the calibration, `(n_channels, 5)`."""
         return (self.levels_db - self._home.anchor_db)[:, :N_BANDS]
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        """The arrays that a snapshot carries."""
+        names = "anchor_db", "anchor_correlations", "standing", "alert_db"
+        return {"gain_db": self.gain_db} | {name: getattr(self.gauge, name) for name in names}
 
     def diagnose(self, leniency: float) -> int:
         """Update the gauge's findings. Returns all their bits."""

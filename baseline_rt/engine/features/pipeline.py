@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from baseline_rt.arrays import Floats, Ints
 from baseline_rt.channels import checked_channels
@@ -20,12 +22,19 @@ from baseline_rt.engine.features.spectra import (
     user_bins,
 )
 from baseline_rt.engine.model import Model
+from baseline_rt.engine.snapshot import StateDict, dump_arrays, load_arrays
 from baseline_rt.errors import SettingsError
 from baseline_rt.kernels import faults
 from baseline_rt.kernels.filters import new_filters
 from baseline_rt.kernels.jit import bind
 from baseline_rt.kernels.noise_floor import NoiseFloor
-from baseline_rt.kernels.pipeline import Pipeline, process_hop, write_covariances
+from baseline_rt.kernels.pipeline import (
+    HAS_LOST_SAMPLES,
+    HAS_REASONS,
+    Pipeline,
+    process_hop,
+    write_covariances,
+)
 from baseline_rt.kernels.reliability import N_EVIDENCE, Quality
 from baseline_rt.kernels.whitening import Scores
 from baseline_rt.kernels.window_stats import N_BANDS, N_LEVELS, N_MEASURES, WindowStats
@@ -36,6 +45,7 @@ SEGMENT_S = 0.5
 LEVEL_SPAN_S = 16.0
 
 _FLAT_S = 0.125
+_RAIL_MARGIN = 5e-4
 _NO_CONTACT_BELOW, _POOR_CONTACT_BELOW = 0.1, 0.4
 
 
@@ -102,6 +112,27 @@ class FeaturePipeline:
             [faults.NO_CONTACT, faults.POOR_CONTACT],
         )
 
+    def set_rails(self, rails_uv: tuple[float, float] | None) -> None:
+        """Count samples as railed from just inside the rails, whose stated values are rounded."""
+        low_uv, high_uv = rails_uv or (-math.inf, math.inf)
+        margin_uv = _RAIL_MARGIN * (high_uv - low_uv) if rails_uv else 0.0
+        self.pipeline.filters.rails_uv[:] = low_uv + margin_uv, high_uv - margin_uv
+
+    def void_window(self, flags: int, fault: int) -> int:
+        """Score the latest window 0 for a fault of the whole stream. Returns its new flags."""
+        self.quality[:] = self.feature_reliability[:] = self.learning_weights[:] = 0.0
+        self.reasons |= fault
+        return flags & HAS_LOST_SAMPLES | HAS_REASONS
+
+    def state_dict(self) -> StateDict:
+        """What standing alerts do to the scores. Filters and windows would hold waveform."""
+        return dump_arrays(self._lasting_arrays())
+
+    def load_state_dict(self, state: StateDict) -> None:
+        load_arrays(self._lasting_arrays(), state)
+        # The hop count goes on, but the rings are empty.
+        self.pipeline.measures.faults[:] = faults.UNSETTLED
+
     def reset_alerts(self) -> None:
         """Clear the alerts' effects, and measure excess from the present noise floors."""
         self.pipeline.lasting_faults[:] = 0
@@ -114,6 +145,13 @@ class FeaturePipeline:
         judge = _new_quality(self._model, quality.band_spans, quality.reference)
         judge.usual[:] = usual_db
         return judge
+
+    def _lasting_arrays(self) -> dict[str, NDArray[Any]]:
+        return {
+            "usual_db": self.pipeline.quality.usual,
+            "lasting_faults": self.pipeline.lasting_faults,
+            "noise_db": self.pipeline.noise_db,
+        }
 
 
 def _new_pipeline(

@@ -24,6 +24,7 @@ ADVICE = {
     ReasonCode.NO_CONTACT: "Move hair aside, and seat it against bare skin.",
     ReasonCode.UNSETTLED: "Wait a few seconds.",
     ReasonCode.BRIDGED: "Dry the skin between the electrodes.",
+    ReasonCode.WRONG_RATE: "Open the stream with the rate that the headset really has.",
 }
 
 

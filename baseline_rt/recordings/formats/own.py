@@ -6,6 +6,7 @@ from typing import IO
 
 import numpy as np
 
+from baseline_rt.engine.commands import Mark, Push, ReportContact, Resume, SetRails, Skip
 from baseline_rt.engine.recording import RecordedContact, RecordedGap, RecordedMarker, Recording
 from baseline_rt.recordings import journal
 from baseline_rt.recordings.assembly import assemble
@@ -15,41 +16,43 @@ from baseline_rt.recordings.limits import check_events, check_values
 
 def read_own(file: IO[bytes], hints: Hints) -> Recording:
     """The samples and events alone; `replay` also repeats the settings and calibrations."""
-    start, calls = journal.read_journal(file)
+    start, commands = journal.read_journal(file)
     n_channels = len(start.channels)
     layout = FileLayout([Channel(name, i) for i, name in enumerate(start.channels)], start.rate_hz)
     layout = layout.picking(hints.channels, start.channels)
     picked = [channel.column for channel in layout.channels]
     samples = bytearray()
     gaps: list[RecordedGap] = []
-    marks: list[journal.Mark] = []
+    marks: list[Mark] = []
     contact: list[RecordedContact] = []
     rails_uv = start.rails_uv
     first_stamp: tuple[int, float] | None = None
-    n_rows = n_lost = 0
-    for call in calls:
-        match call:
-            case journal.Push():
-                rows = call.rows(n_channels)
+    n_rows = n_lost = first_sample = 0
+    for command in commands:
+        match command:
+            case Push():
+                rows = command.rows(n_channels)
                 samples += rows[:, picked].astype(np.float64).tobytes()
                 n_rows += len(rows)
                 check_values(n_rows * len(picked))
-                if first_stamp is None and call.timestamp and math.isfinite(call.timestamp):
-                    first_stamp = (n_rows + n_lost - 1, call.timestamp)
-            case journal.Gap() if call.n_lost:
-                gaps.append(RecordedGap(n_rows, call.n_lost))
-                n_lost += call.n_lost
-            case journal.Mark() if math.isfinite(call.t):
-                marks.append(call)
-            case journal.ReportContact() if len(call.quality) == n_channels:
-                quality = tuple(call.quality[column] for column in picked)
+                if first_stamp is None and command.timestamp and math.isfinite(command.timestamp):
+                    first_stamp = (n_rows + n_lost - 1, command.timestamp)
+            case Skip() if command.n_lost:
+                gaps.append(RecordedGap(n_rows, command.n_lost))
+                n_lost += command.n_lost
+            case Mark() if math.isfinite(command.t):
+                marks.append(command)
+            case ReportContact() if len(command.quality) == n_channels:
+                quality = tuple(command.quality[column] for column in picked)
                 # A headset repeats its word twice a second. NaN equals itself only as text.
                 if not contact or repr(quality) != repr(contact[-1].quality):
                     contact.append(RecordedContact(n_rows, quality))
-            case journal.SetRails():
-                rails_uv = call.rails_uv
+            case SetRails():
+                rails_uv = command.rails_uv
+            case Resume():
+                first_sample = command.state.n_samples
         check_events(len(gaps) + len(marks) + len(contact), "events")
-    markers = _placed(marks, gaps, n_rows, start.rate_hz)
+    markers = _placed(marks, gaps, n_rows, start.rate_hz, first_sample)
     columns = Columns(np.frombuffer(samples).reshape(-1, len(picked)), {}, markers)
     return replace(
         assemble(replace(layout, rails_uv=[rails_uv] if rails_uv else []), columns, hints),
@@ -60,7 +63,7 @@ def read_own(file: IO[bytes], hints: Hints) -> Recording:
 
 
 def _placed(
-    marks: list[journal.Mark], gaps: list[RecordedGap], n_rows: int, rate_hz: float
+    marks: list[Mark], gaps: list[RecordedGap], n_rows: int, rate_hz: float, first_sample: int
 ) -> list[RecordedMarker]:
     """From the signal's clock, which counts lost samples, to rows, which do not."""
     clock, rows, n_lost = [0.0], [0], 0.0
@@ -68,6 +71,6 @@ def _placed(
         clock += [gap.sample + n_lost, gap.sample + n_lost + gap.n_lost]
         rows += [gap.sample, gap.sample]
         n_lost += gap.n_lost
-    onsets = [mark.t * rate_hz for mark in marks]
+    onsets = [mark.t * rate_hz - first_sample for mark in marks]
     placed = np.interp(onsets, [*clock, n_rows + n_lost], [*rows, n_rows]).round()
     return [RecordedMarker(int(row), mark.label) for row, mark in zip(placed, marks, strict=True)]

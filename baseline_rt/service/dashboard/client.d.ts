@@ -16,6 +16,7 @@ export type ReasonCode = Code<
   | "no_contact"
   | "unsettled"
   | "bridged"
+  | "wrong_rate"
 >;
 export type DriftCause = Code<
   | "electrode_level"
@@ -116,6 +117,10 @@ export interface Frame extends BaseMessage {
   /** The one flag for an app to gate on. */
   usable: boolean;
   reasons: Reason[];
+  /** Channels that are set aside. */
+  bad_channels: string[];
+  /** The largest share of a channel's window that was left out. */
+  repaired: number;
 }
 
 /** A lasting change in the signal. The message that clears it has the same `id`. */
@@ -128,6 +133,28 @@ export interface Drift extends BaseMessage {
   size_db: number;
   compensated: boolean;
   advice: string;
+}
+
+/** A lasting change in the wearer, not the headset. The one that clears it has the same `id`. */
+export interface Shift extends BaseMessage {
+  type: "shift";
+  id: number;
+  state: DriftState;
+  bands: string[];
+  channels: string[];
+  /** One for each of `bands`. */
+  size_db: number[];
+}
+
+/** The chosen metric with little delay. It is `held` during an artifact. */
+export interface Feedback extends BaseMessage {
+  type: "feedback";
+  power_db: number;
+  /** From 0 to 1, smoothed. */
+  value: number;
+  threshold: number;
+  reward: boolean;
+  held: boolean;
 }
 
 export interface Calibration extends BaseMessage {
@@ -192,7 +219,18 @@ export interface Samples extends BaseMessage {
 
 /** A later service may send other types, so do nothing for one that you do not know. */
 export type Message =
-  Config | Frame | Drift | Calibration | Screening | Status | Gap | Dropped | Marker | Samples;
+  | Config
+  | Frame
+  | Drift
+  | Shift
+  | Feedback
+  | Calibration
+  | Screening
+  | Status
+  | Gap
+  | Dropped
+  | Marker
+  | Samples;
 
 // Streams
 

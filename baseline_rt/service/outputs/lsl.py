@@ -9,12 +9,15 @@ from typing import Any
 import msgspec
 
 from baseline_rt.messages import Config, Drift, Frame, Message
+from baseline_rt.service import metrics
 from baseline_rt.service.outputs.output import vectors
 from baseline_rt.sources.lsl.outlets import load_pylsl
 
 logger = logging.getLogger(__name__)
 
 _BUFFER_S = 60
+MAX_BACKLOG = 4096
+"""With this many messages waiting, frames are dropped. With twice as many, the output stops."""
 
 
 class LslOutput:
@@ -27,9 +30,19 @@ class LslOutput:
         self._outlets: dict[str, Any] = {}
         self._labels: dict[str, list[str]] = {}
         self._thread = ThreadPoolExecutor(1, "lsl-output")
+        # Each has one writer, so neither needs a lock.
+        self._n_queued = self._n_taken = 0
 
     def send(self, message: Message) -> None:
-        if isinstance(message, Config | Frame | Drift) and not self.failure:
+        if self.failure or not isinstance(message, Config | Frame | Drift):
+            return
+        backlog = self._n_queued - self._n_taken
+        if backlog >= 2 * MAX_BACKLOG:
+            self.failure = "The LSL output has stopped: its outlets take no more messages."
+        elif backlog >= MAX_BACKLOG and not isinstance(message, Config | Drift):
+            metrics.DROPPED.inc()
+        else:
+            self._n_queued += 1
             self._thread.submit(self._carry, message)
 
     async def close(self) -> None:
@@ -37,6 +50,7 @@ class LslOutput:
         self._thread.shutdown()
 
     def _carry(self, message: Config | Frame | Drift) -> None:
+        self._n_taken += 1
         try:
             if isinstance(message, Config):
                 self._declare(message)

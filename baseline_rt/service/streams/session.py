@@ -14,9 +14,9 @@ from baseline_rt.engine.baseline.model import Baseline
 from baseline_rt.engine.engine import Engine
 from baseline_rt.errors import BaselineError
 from baseline_rt.messages import CalibrationState, Message
-from baseline_rt.recordings.recorder import SUFFIX, RecordingEngine
+from baseline_rt.recordings.journal import SUFFIX
+from baseline_rt.recordings.recorder import RecordingEngine
 from baseline_rt.screening.history import MAX_HISTORY, is_short, screen_history
-from baseline_rt.service.limits import FITS_AT_ONCE, FITS_PER_S, TokenBucket
 from baseline_rt.service.streams.relay import Relay
 from baseline_rt.service.streams.selection import Selection, choose
 from baseline_rt.service.streams.store_writer import StoreThread
@@ -27,8 +27,6 @@ from baseline_rt.store.people import Person
 from baseline_rt.store.writes import SaveBaseline, SaveScreening, SaveSummary
 
 logger = logging.getLogger(__name__)
-
-_FITS = TokenBucket(FITS_PER_S, FITS_AT_ONCE)
 
 
 class Session:
@@ -60,8 +58,6 @@ class Session:
         self.relay = Relay(self.engine, setup, layout.profile, yardstick, disk, publish)
         self.relay.on_calibrated = self._follow_calibration
         self._recorder = self.engine if isinstance(self.engine, RecordingEngine) else None
-        if self._recorder is None:  # a replay could not know how long a fit was put off
-            self.engine.may_learn = _FITS.spend
         self._pool_history: bool | None = None
         self._screening: asyncio.Task[None] | None = None
 

@@ -13,6 +13,7 @@ const REASONS = {
   no_contact: ["No contact", "Press the electrode against the skin."],
   poor_contact: ["Poor contact", "Move hair aside, and dampen the skin."],
   bridged: ["Bridged", "Dry the skin between the electrodes."],
+  wrong_rate: ["Wrong sampling rate", "Open the stream with the rate that the headset has."],
   mains: ["Mains hum", "Move away from chargers and power cables."],
   muscle: ["Muscle tension", "Relax your jaw and forehead."],
   blink: ["Blink"],
