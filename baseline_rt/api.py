@@ -1,4 +1,6 @@
-"""The bodies of the HTTP API. Requests are validated by pydantic; replies are msgspec structs."""
+"""The bodies of the HTTP API, shared by the service and the clients.
+
+Requests are validated by pydantic; replies are msgspec structs."""
 
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
@@ -22,7 +24,7 @@ Address = Annotated[str, Field(min_length=1, max_length=256)]
 
 
 class SourceRequest(BaseModel):
-    """Where the samples come from."""
+    """Where the samples come from. Nothing in it can name a file."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 

@@ -5,10 +5,13 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
+PARTIAL = ".partial"
+"""The suffix of a file that is not whole yet."""
+
 
 def write_private(path: Path, chunks: Iterable[bytes]) -> None:
     """Write a file that only its owner can read, and that takes its name once it is whole."""
-    descriptor, partial = tempfile.mkstemp(dir=path.parent, prefix=".", suffix=".partial")
+    descriptor, partial = tempfile.mkstemp(dir=path.parent, prefix=".", suffix=PARTIAL)
     try:
         with os.fdopen(descriptor, "wb") as file:
             file.writelines(chunks)
@@ -17,3 +20,14 @@ def write_private(path: Path, chunks: Iterable[bytes]) -> None:
         Path(partial).replace(path)
     finally:
         Path(partial).unlink(missing_ok=True)
+
+
+def sync(path: Path) -> None:
+    """Wait until a file, or a folder's list of names, is on disk. Windows cannot sync a folder."""
+    if os.name == "nt" and path.is_dir():
+        return
+    descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -8,6 +8,7 @@ import numpy as np
 
 from baseline_rt.arrays import Floats
 from baseline_rt.engine.baseline.model import Baseline
+from baseline_rt.engine.baseline.statistics import Windows
 from baseline_rt.messages import Verdict
 from baseline_rt.screening.screen import screen
 
@@ -18,6 +19,8 @@ MAX_HISTORY, MAX_POOLED = 20, 3
 # Counted window for window, other days outweigh today's 20 s and make the baseline worse.
 HISTORY_SHARE = 0.2
 
+# Of each earlier baseline. All of three long ones would pass the limit on a baseline's size.
+_MAX_WINDOWS = 256
 _SCREENED_HZ = (8.0, 30.0)
 _CLEAN_WEIGHT = 0.5
 _BLOCK_WINDOWS = 2.0
@@ -80,14 +83,21 @@ def pool_kept(
 
 def pool(today: Baseline, earlier: Sequence[Baseline]) -> Baseline:
     """A baseline of all their windows, in which the earlier ones weigh `HISTORY_SHARE` at most."""
+    thinned = [_thinned(baseline.windows) for baseline in earlier]
     own = float(today.windows.weights.sum())
-    theirs = sum(float(baseline.windows.weights.sum()) for baseline in earlier)
+    theirs = sum(float(windows.weights.sum()) for windows in thinned)
     scale = min(HISTORY_SHARE / (1 - HISTORY_SHARE) * own / max(theirs, 1.0), 1.0)
     lighter = [
-        replace(each, windows=each.windows._replace(weights=scale * each.windows.weights))
-        for each in earlier
+        replace(baseline, windows=windows._replace(weights=scale * windows.weights))
+        for baseline, windows in zip(earlier, thinned, strict=True)
     ]
     return today.pooled_with(lighter)
+
+
+def _thinned(windows: Windows) -> Windows:
+    rows = slice(None, None, math.ceil(len(windows.features) / _MAX_WINDOWS))
+    features, weights, covariances, stride_s = windows
+    return Windows(features[rows], weights[rows], covariances[rows], stride_s)
 
 
 def _fingerprint(baseline: Baseline) -> bytes:

@@ -7,6 +7,7 @@ from urllib.parse import unquote
 
 from baseline_rt.service.errors import ForbiddenError, UnauthorizedError
 from baseline_rt.service.options import ServiceOptions, is_loopback
+from baseline_rt.service.principal import OWNER, Principal
 
 _AUTHORITY = re.compile(r"(?:\[(?P<ipv6>[0-9a-f:]+)\]|(?P<name>[a-z0-9.-]+))(?::\d{1,5})?")
 
@@ -39,10 +40,12 @@ class Access:
                     "page from localhost, or start the service with --allow-origin or a token."
                 )
 
-    def check_token(self, authorizations: Iterable[str], subprotocols: Iterable[str] = ()) -> None:
-        """Raise `UnauthorizedError` if there is a token and the caller did not bring it."""
+    def authenticate(
+        self, authorizations: Iterable[str], subprotocols: Iterable[str] = ()
+    ) -> Principal:
+        """Who is calling; raises `UnauthorizedError` if there is a token and they lack it."""
         if self._token is None:
-            return
+            return OWNER
         credentials = (value.partition(" ") for value in authorizations)
         offers = [token.strip() for scheme, _, token in credentials if scheme.lower() == "bearer"]
         offers += map(unquote, subprotocols)
@@ -51,6 +54,7 @@ class Access:
                 f"The token is {'wrong' if offers else 'missing'}. Send it as "
                 "'Authorization: Bearer TOKEN', or from a browser's WebSocket as a subprotocol."
             )
+        return OWNER
 
 
 def _names_this_machine(authority: str) -> bool:

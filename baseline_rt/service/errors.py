@@ -1,4 +1,4 @@
-"""How each error looks over HTTP."""
+"""The service's own errors, and the HTTP status and code of every error."""
 
 from http import HTTPStatus
 

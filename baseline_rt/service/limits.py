@@ -1,5 +1,6 @@
-"""How much the service takes on. Past a limit it refuses at once, and says which one."""
+"""The service's limits of size, time and rate."""
 
+import asyncio
 import time
 
 MAX_HEAD_BYTES = 64 * 1024
@@ -17,13 +18,15 @@ MAX_WAIT_S = 10.0
 MAX_SIMULATORS, SPEED_PER_SIMULATOR = 500, 5
 MAX_LSL_OUTPUTS = 16
 MAX_MARKER_SKEW_S = 3600.0
+MAX_EARLY_VALUES, MAX_EARLY_DELIVERIES = 2_000_000, 20_000
+"""What a stream holds of its source while its baseline is being looked up."""
 CHANGES_PER_S, CHANGES_AT_ONCE = 200, 1000
 FITS_PER_S, FITS_AT_ONCE = 250, 25
 """When more calibrations than this end together, the others run on for a moment."""
 
 
 class TokenBucket:
-    """A token bucket."""
+    """Allows `per_s` events a second, and bursts of `at_once`."""
 
     def __init__(self, per_s: float, at_once: float) -> None:
         self._per_s, self._at_once = per_s, at_once
@@ -32,10 +35,20 @@ class TokenBucket:
 
     def spend(self) -> bool:
         """Take one token, if there is one."""
-        now = time.monotonic()
-        self._left = min(self._left + (now - self._counted_at) * self._per_s, self._at_once)
-        self._counted_at = now
+        self._refill()
         if self._left < 1:
             return False
         self._left -= 1
         return True
+
+    async def wait(self) -> None:
+        """Take one token, and wait until it is due."""
+        self._refill()
+        self._left -= 1
+        if self._left < 0:
+            await asyncio.sleep(-self._left / self._per_s)
+
+    def _refill(self) -> None:
+        now = time.monotonic()
+        self._left = min(self._left + (now - self._counted_at) * self._per_s, self._at_once)
+        self._counted_at = now

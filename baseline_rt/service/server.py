@@ -18,13 +18,14 @@ from baseline_rt.errors import ServiceError
 from baseline_rt.service import process
 from baseline_rt.service.auth import Access
 from baseline_rt.service.http.app import create_app
-from baseline_rt.service.http.routes.streams import FIND_SOURCE_S
 from baseline_rt.service.http.uvicorn_adapter import HttpConnection
 from baseline_rt.service.limits import HEAD_TIMEOUT_S, MAX_HEAD_BYTES
 from baseline_rt.service.options import ServiceOptions
 from baseline_rt.service.outputs.status_log import StatusLogger
+from baseline_rt.service.repository import Repository
 from baseline_rt.service.streams.manager import ReplayRequest, StreamManager
-from baseline_rt.service.streams.tasks import BackgroundTasks
+from baseline_rt.service.streams.requests import differences, has_same_source, normalised
+from baseline_rt.service.streams.tasks import PeriodicTasks
 from baseline_rt.service.websocket.connection import Connection
 from baseline_rt.store.store import Store
 
@@ -33,6 +34,7 @@ logger = logging.getLogger(__name__)
 DEFAULT_STREAM = "default"
 _SEND_BUFFER_BYTES = 128 * 1024
 _BACKLOG = 2048
+_OPTIONS_OF = {"settings": "--alignment or --set", "outputs": "--lsl-output or --osc-output"}
 
 
 class _Server(uvicorn.Server):
@@ -56,14 +58,14 @@ def serve(
     options = options.model_copy(update={"max_sockets": process.allow_sockets(options.max_sockets)})
     with _bind(options.host, options.port) as listener, Store(options.data_dir) as store:
         prepare(store)
-        service = StreamManager(store, options)
-        tasks, access = BackgroundTasks(service), Access(options)
+        manager = StreamManager(Repository(store), options)
+        tasks, access = PeriodicTasks(manager), Access(options)
         config = uvicorn.Config(
-            create_app(service, tasks, access),
+            create_app(manager, tasks, access),
             http=HttpConnection,
             h11_max_incomplete_event_size=MAX_HEAD_BYTES,
             timeout_keep_alive=HEAD_TIMEOUT_S,
-            ws=cast(type[asyncio.Protocol], partial(Connection, service, access)),
+            ws=cast(type[asyncio.Protocol], partial(Connection, manager, access)),
             backlog=_BACKLOG,
             lifespan="off",
             log_config=None,
@@ -76,22 +78,23 @@ def serve(
         server = _Server(config)
 
         async def run() -> None:
-            stream = None
+            manager.unrestored = dict.fromkeys(await manager.repository.saved_stream_ids(), "")
             if first_stream:
-                stream, _ = await service.open(DEFAULT_STREAM, first_stream, replay)
-                await stream.settle(FIND_SOURCE_S)
-            await tasks.restore(first_time=True)
+                await _open_default(manager, first_stream, replay)
+            await tasks.restore()
+            if stream := manager.streams.get(DEFAULT_STREAM) if first_stream else None:
+                await stream.settle()
             process.favour_latency()
             store.folder.announce(url := _url(listener))
             on_ready(url)
             if stream:
-                stream.outputs.append(status_log := StatusLogger(logger.info))
+                stream.announcer.outputs.append(status_log := StatusLogger(logger.info))
                 status_log.send(stream.status())
-            chores = asyncio.create_task(tasks.run())
+            periodic = asyncio.create_task(tasks.run())
             try:
                 await server.serve([listener])
             finally:
-                chores.cancel()
+                periodic.cancel()
 
         with (
             server.capture_signals(),
@@ -100,7 +103,27 @@ def serve(
             try:
                 runner.run(run())
             finally:
-                runner.run(service.close())
+                runner.run(manager.close())
+
+
+async def _open_default(
+    manager: StreamManager, request: StreamRequest, replay: ReplayRequest | None
+) -> None:
+    """Open the command line's stream, unless a persistent one of that source is to come back."""
+    if saved := await manager.repository.saved_stream(DEFAULT_STREAM):
+        kept = StreamRequest.model_validate(saved.request)
+        if has_same_source(request, kept):
+            given = request.model_dump(exclude_defaults=True)
+            keys = [key for key in differences(normalised(request), kept) if key in given]
+            if keys:
+                logger.warning(
+                    "The stream `default` is persistent, and comes back as it was, so %s was "
+                    "overridden. Change the stream with PATCH, or DELETE it.",
+                    ", ".join(_OPTIONS_OF.get(key, f"--{key}") for key in keys),
+                )
+            return
+        logger.warning("The persistent stream `default` had another source, and is replaced.")
+    await manager.open(DEFAULT_STREAM, request, replay)
 
 
 def _bind(host: str, port: int) -> socket.socket:

@@ -11,7 +11,7 @@ from baseline_rt.errors import BaselineError, ConflictError, SourceError
 from baseline_rt.messages import SourceState, Status
 from baseline_rt.sources.layout import Layout
 from baseline_rt.sources.push import PushSource
-from baseline_rt.sources.rate import RateMeter
+from baseline_rt.sources.rate import PaceCheck, RateMeter
 from baseline_rt.sources.simulator.generator import Simulator
 from baseline_rt.sources.simulator.source import SimulatedSource
 from baseline_rt.sources.source import Chunk, FatalSourceError, Source
@@ -40,10 +40,16 @@ class Sink(Protocol):
         """Samples were lost before the next chunk."""
 
     def on_contact(self, quality: list[float]) -> None:
-        """The maker's word on each electrode, from 0 (none) to 1 (good); NaN if unknown."""
+        """The headset's contact quality for each electrode, from 0 to 1; NaN if unknown."""
 
     def on_marker(self, label: str, timestamp: float) -> None:
         """An event, and its Unix time."""
+
+    def on_rate_problem(self, problem: str | None) -> None:
+        """A sender's pace contradicts the stated rate, or with None no longer does."""
+
+    def on_rate_doubt(self, in_doubt: bool) -> None:
+        """Such a problem may be about to show."""
 
     def on_status(self, status: Status) -> None:
         """On a change, and every second while samples are awaited."""
@@ -82,6 +88,8 @@ class Link:
         self._connected_at: float | None = None
         self._heard_at = self._reported_at = time.monotonic()
         self._meter = RateMeter(self._heard_at, 0)
+        self._pace: PaceCheck | None = None
+        self._rate_problem: str | None = None
 
     @property
     def key(self) -> str | None:
@@ -135,16 +143,22 @@ class Link:
 
     @contextmanager
     def sender(self) -> Iterator[Callable[[bytes], None]]:
-        """A function that takes one client's messages of samples, for as long as it sends."""
+        """Admit one sender, and give the function that takes its messages of samples."""
         source = self.source
         if not isinstance(source, PushSource):
             raise ConflictError("Only a stream of the device `push` takes samples.")
         if self._sending:
             raise ConflictError("Another client is already sending samples to this stream.")
 
+        self._pace = pace = PaceCheck(source.layout.rate_hz)
+        self._report_pace(pace)
+
         def send(data: bytes) -> None:
             if data:
                 self.samples(source.decode(data), time.time())
+                if self._heard_at >= pace.due_at or self._n_received >= pace.due_samples:
+                    pace.end_span(self._heard_at, self._n_received)
+                    self._report_pace(pace)
 
         # One sender's pause loses nothing, but time that passed between two senders is lost.
         self._broken = self.state is SourceState.STALLED
@@ -152,15 +166,19 @@ class Link:
         try:
             yield send
         finally:
-            self._sending = False
+            self._sending, pace.in_doubt = False, False
+            self._report_pace(pace)
 
     def check(self, now: float) -> None:
-        """The watchdog's visit, several times a second."""
+        """Check for silence. The supervisor calls this several times a second."""
         if self.state is _STREAMING:
             if now - self._heard_at > STALL_S:
                 self._enter(SourceState.STALLED, self._silence_advice())
         elif self.state not in _FINAL:
             self._check_silence(now)
+            if self._pace and self._pace.in_doubt:
+                self._pace.check_silence(now)
+                self._report_pace(self._pace)
             if now - self._reported_at >= REPORT_EVERY_S:
                 self._report()
 
@@ -221,6 +239,15 @@ class Link:
             )
             timestamp = signal_time
         self._sink.on_marker(label, timestamp)
+
+    def _report_pace(self, pace: PaceCheck) -> None:
+        if self.state in _FINAL:
+            return
+        if pace.problem != self._rate_problem:
+            self._rate_problem = pace.problem
+            self._sink.on_rate_problem(pace.problem)
+            self.note(pace.problem)
+        self._sink.on_rate_doubt(pace.in_doubt)
 
     async def _keep_connected(self) -> None:
         try:

@@ -4,27 +4,28 @@ It holds `manifest.json`, `baselines.jsonl` (the latest first), `streams.jsonl`,
 and `recordings/NAME`. Each is read a line or a piece at a time, so size costs no memory.
 """
 
+import heapq
 import io
 import re
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from pathlib import PurePosixPath
+from contextlib import contextmanager, suppress
+from pathlib import Path, PurePosixPath
 from typing import IO, Annotated, TypeVar
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 
 import msgspec
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, select, update
 
 from baseline_rt.engine.baseline import codec
 from baseline_rt.engine.baseline.model import Baseline
-from baseline_rt.errors import InvalidInputError
+from baseline_rt.errors import InvalidInputError, NotFoundError
 from baseline_rt.files import write_private
 from baseline_rt.messages import Screening
 from baseline_rt.store.database import plain_faults
 from baseline_rt.store.history import stored_baselines, stored_summaries
 from baseline_rt.store.people import Person
-from baseline_rt.store.records import StreamSummary
+from baseline_rt.store.records import BaselineInfo, StreamSummary
 from baseline_rt.store.store import Store
 from baseline_rt.store.tables import baselines, summaries
 from baseline_rt.store.writes import SaveScreening, SaveSummary, describe, enrol, put_baseline
@@ -40,6 +41,7 @@ _MANIFEST, _BASELINES, _STREAMS = "manifest.json", "baselines.jsonl", "streams.j
 _CHUNK_BYTES = 2**20
 
 Row = TypeVar("Row")
+_decode_summary = msgspec.json.Decoder(StreamSummary).decode
 
 
 class ArchiveError(InvalidInputError):
@@ -157,54 +159,72 @@ class Archive:
 
     def import_into(self, store: Store, person: Person) -> Imported:
         """Add what the person lacks, or nothing if the archive is damaged. It can be repeated."""
-        recordings = [name for name in self._zip.namelist() if re.match("recordings/.", name)]
-        for name in recordings:
-            for _ in self._stream(name):  # the checksum is verified at the end of each
-                pass
-        with store.database.transaction() as connection:
-            n_baselines = self._import_baselines(connection, person)
-            n_streams = self._import_streams(connection, person)
-        n_recordings = sum(self._import_recording(store, person, name) for name in recordings)
-        return Imported(n_baselines, n_streams, n_recordings)
+        with plain_faults(store.folder.store_file), store.folder.staging() as staging:
+            recordings = self._stage_recordings(store, person, staging)
+            with store.database.transaction() as connection:
+                n_baselines = self._import_baselines(connection, person)
+                n_streams = self._import_streams(connection, person)
+            for path in recordings:
+                store.add_recording(person, path)
+        return Imported(n_baselines, n_streams, len(recordings))
+
+    def _stage_recordings(self, store: Store, person: Person, staging: Path) -> list[Path]:
+        sizes: dict[str, int] = {}
+        with suppress(NotFoundError):
+            sizes = {path.name: path.stat().st_size for path in store.recordings(person)}
+        for member in self._zip.infolist():
+            if re.match("recordings/.", member.filename):
+                name = _safe_file_name(member.filename)
+                # A recording only ever grows, so the longer of two copies holds the other.
+                if member.file_size > sizes.get(name, -1):
+                    sizes[name] = member.file_size
+                    write_private(staging / name, self._stream(member.filename))
+        return sorted(staging.iterdir())
 
     def _import_baselines(self, connection: Connection, person: Person) -> int:
         owner = enrol(connection, person)
-        query = select(baselines.c.id, baselines.c.device, baselines.c.rank)
-        rows = connection.execute(query.where(baselines.c.person == owner)).all()
-        held = {(baseline_id, device) for baseline_id, device, _ in rows}
-        # They rank below the person's own, so an old export never changes the yardstick.
-        rank = min((row.rank for row in rows), default=0)
-        for entry in self._lines(_BASELINES, _Entry):
-            if (entry.id, entry.device) not in held:
-                held.add((entry.id, entry.device))
-                baseline, rank = self._baseline(entry.id), rank - 1
+        query = select(baselines).where(baselines.c.person == owner)
+        held = {(row.id, row.device): row for row in connection.execute(query)}
+        entries = {(each.id, each.device): each for each in self._lines(_BASELINES, _Entry)}
+        exported: list[tuple[float, int]] = []
+        for key, entry in entries.items():
+            if key not in held:
+                baseline = self._baseline(entry.id)
                 info = describe(baseline, entry.device, entry.created_at)
-                put_baseline(connection, owner, rank, baseline, info)
-                if entry.screening:
-                    SaveScreening(person, entry.screening).apply(connection)
-        return len(held) - len(rows)
+                exported.append(
+                    (entry.created_at, put_baseline(connection, owner, 0, baseline, info))
+                )
+            elif held[key].rank <= 0:
+                exported.append((entry.created_at, held[key].row))
+            if entry.screening and not (key in held and held[key].screening):
+                SaveScreening(person, entry.screening).apply(connection)
+        earlier = [
+            (msgspec.json.decode(row.info, type=BaselineInfo).created_at, row.row)
+            for key, row in sorted(held.items(), key=lambda item: -item[1].rank)
+            if row.rank <= 0 and key not in entries
+        ]
+        # Imports rank below the person's own. Among them the dates decide, but each export's own
+        # order is kept, since its machine's clock may have jumped.
+        merged = heapq.merge(exported, earlier, key=lambda each: each[0], reverse=True)
+        for place, (_, row) in enumerate(merged):
+            connection.execute(update(baselines).where(baselines.c.row == row).values(rank=-place))
+        return len(entries.keys() - held.keys())
 
     def _import_streams(self, connection: Connection, person: Person) -> int:
         theirs = summaries.c.person == enrol(connection, person)
-        held = set(connection.scalars(select(summaries.c.id).where(theirs)))
-        n_before = len(held)
+        held = connection.scalars(select(summaries.c.summary).where(theirs))
+        seconds = {each.id: each.seconds for each in map(_decode_summary, held)}
+        n_before = len(seconds)
         for summary in self._lines(_STREAMS, StreamSummary):
-            if summary.id not in held:
-                held.add(summary.id)
+            # A stream that was still running at an earlier export has a longer summary now.
+            if summary.id not in seconds or summary.seconds > seconds[summary.id]:
+                seconds[summary.id] = summary.seconds
                 SaveSummary(person, summary).apply(connection)
-        return len(held) - n_before
-
-    def _import_recording(self, store: Store, person: Person, name: str) -> bool:
-        path = store.recordings_folder(person) / _safe_file_name(name)
-        with plain_faults(store.folder.store_file):
-            # A recording only ever grows, so the longer of two copies holds the other.
-            if path.exists() and path.stat().st_size >= self._zip.getinfo(name).file_size:
-                return False
-            write_private(path, self._stream(name))
-        return True
+        return len(seconds) - n_before
 
     def _baseline(self, baseline_id: str) -> Baseline:
-        baseline = Baseline.from_bytes(self._read(f"baselines/{baseline_id}.json", codec.MAX_BYTES))
+        data = self._read(f"baselines/{baseline_id}.json", codec.MAX_STORED_BYTES)
+        baseline = Baseline.from_bytes(data, codec.MAX_STORED_BYTES)
         if baseline.id != baseline_id:
             raise ArchiveError(f"The export's baseline {baseline_id!r:.80} has been altered.")
         return baseline

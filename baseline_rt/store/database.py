@@ -12,6 +12,7 @@ from sqlalchemy import URL, Connection, StaticPool, create_engine, event, inspec
 from sqlalchemy.exc import DBAPIError
 
 from baseline_rt.errors import StoreError
+from baseline_rt.files import PARTIAL, sync
 from baseline_rt.store.errors import DamagedStoreError, DiskFullError, NewerStoreError
 from baseline_rt.store.folder import PRIVATE_FILE
 from baseline_rt.store.tables import FORMAT
@@ -22,15 +23,16 @@ _PRAGMAS = (
     "fullfsync = ON",  # on macOS a plain fsync stops at the drive's cache
     "foreign_keys = ON",
     "secure_delete = ON",
+    "temp_store = MEMORY",  # or SQLite would put rows in the system's temporary folder
 )
 
 
 class Database:
-    """Lets one thread at a time into a file that has been checked and brought up to date."""
+    """A checked and migrated store file, used by one thread at a time."""
 
     def __init__(self, file: Path) -> None:
         self._file = file
-        self._turn = threading.RLock()
+        self._lock = threading.RLock()
         self._closed = False
         self._engine = create_engine(
             URL.create("sqlite", database=str(file)),
@@ -57,7 +59,7 @@ class Database:
 
     def close(self) -> None:
         """Wait for the transaction under way, and refuse any other."""
-        with self._turn:
+        with self._lock:
             self._closed = True
             self._engine.dispose()
 
@@ -72,12 +74,24 @@ class Database:
 
     def rebuild(self) -> None:
         """Write the file afresh: moving rows between pages leaves copies that deleting misses."""
-        with self._connection() as connection:
-            connection.exec_driver_sql("VACUUM")
+        # A plain VACUUM would build its copy outside the data folder.
+        file = self._file.resolve()
+        copy = file.with_suffix(PARTIAL)
+        with self._lock, plain_faults(self._file):
+            try:
+                copy.touch(PRIVATE_FILE)
+                with self._connection() as connection:
+                    connection.exec_driver_sql("VACUUM INTO ?", (str(copy),))
+                sync(copy)
+                self._engine.dispose()
+                copy.replace(file)
+                sync(file.parent)
+            finally:
+                copy.unlink(missing_ok=True)
 
     @contextmanager
     def _connection(self) -> Iterator[Connection]:
-        with self._turn, plain_faults(self._file):
+        with self._lock, plain_faults(self._file):
             if self._closed:
                 raise StoreError("The store has been closed.")
             with self._engine.connect() as connection:

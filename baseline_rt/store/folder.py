@@ -1,11 +1,15 @@
 """The data folder: where it is, who may read it, and which process holds it."""
 
-from contextlib import suppress
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import filelock
 import platformdirs
 
+from baseline_rt.files import PARTIAL
 from baseline_rt.store.errors import FolderInUseError
 
 PRIVATE_FOLDER, PRIVATE_FILE = 0o700, 0o600
@@ -44,8 +48,23 @@ class DataFolder:
         for entry, mode in (self.store_file, PRIVATE_FILE), (self.recordings, PRIVATE_FOLDER):
             _restrict(entry, mode)
 
+    @contextmanager
+    def staging(self) -> Iterator[Path]:
+        """A temporary folder for recordings that are not a person's yet."""
+        self.recordings.mkdir(PRIVATE_FOLDER, exist_ok=True)
+        with tempfile.TemporaryDirectory(PARTIAL, ".", self.recordings) as folder:
+            yield Path(folder)
+
+    def remove_partial_files(self) -> None:
+        """Delete what an import or an erase was writing when it was killed."""
+        for path in [*self.path.glob(f"store{PARTIAL}*"), *self.recordings.rglob(f".*{PARTIAL}")]:
+            if path.is_dir():
+                shutil.rmtree(path)
+            else:
+                path.unlink(missing_ok=True)
+
     def announce(self, url: str) -> None:
-        """Tell those who find the folder held where its service listens."""
+        """Note the service's URL, for other processes that find the folder locked."""
         with suppress(OSError):  # a full disk must not keep the service from starting
             self._url_file.touch(PRIVATE_FILE)
             self._url_file.write_text(url, encoding="utf-8")

@@ -1,4 +1,4 @@
-"""What may be a person's name, and the handle through which their data is written."""
+"""People's names, and the handle through which their data is written."""
 
 import unicodedata
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ ANONYMOUS = "anonymous"
 
 @dataclass(eq=False)
 class Person:
-    """Held by a stream for as long as this person wears it. Once `erased`, it stores nothing."""
+    """A handle for writing one person's data. Once they are `erased`, its writes are dropped."""
 
     name: str = field(repr=False)
     erased: bool = False

@@ -1,5 +1,7 @@
 """What the store tells about people, baselines and streams. Times are Unix times."""
 
+from typing import Any
+
 import msgspec
 
 
@@ -51,3 +53,14 @@ class StreamSummary(msgspec.Struct, frozen=True, gc=False):
     usable_share: float
     band_means_db: dict[str, list[float]]
     alerts: list[AlertRecord]
+
+
+class SavedStream(msgspec.Struct, frozen=True):
+    """What brings a persistent stream back after a restart. `request` is JSON with no secret."""
+
+    id: str
+    request: dict[str, Any]
+    wearer_erased: bool = False
+    baseline_id: str | None = None
+    state: bytes | None = None
+    saved_at: float = 0.0

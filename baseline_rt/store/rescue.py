@@ -13,6 +13,7 @@ import msgspec
 from sqlalchemy import Connection, Table, insert, select, update
 from sqlalchemy.exc import IntegrityError
 
+from baseline_rt.engine.baseline.codec import MAX_STORED_BYTES
 from baseline_rt.engine.baseline.model import Baseline
 from baseline_rt.errors import ConflictError, StoreError
 from baseline_rt.messages import Screening
@@ -29,7 +30,7 @@ _GARBLED = (IntegrityError, msgspec.DecodeError, KeyError, TypeError, ValueError
 
 
 def rescue(damaged: Path | None, destination: Path) -> list[PersonInfo]:
-    """Who is in the new folder. The damaged one is only read."""
+    """Copy a damaged folder into a new one, and list who is in it. The first is only read."""
     if (destination.expanduser() / STORE_NAME).exists():
         raise ConflictError(f"{destination} holds a store already. Choose a new folder.")
     with closing(DataFolder(damaged)) as folder:
@@ -76,7 +77,8 @@ def _copy_baselines(source: sqlite3.Connection, connection: Connection) -> None:
         with suppress(*_GARBLED):
             if zlib.crc32(content["data"]) != content["crc32"]:
                 continue
-            row, baseline = filed[content["baseline"]], Baseline.from_bytes(content["data"])
+            row = filed[content["baseline"]]
+            baseline = Baseline.from_bytes(content["data"], MAX_STORED_BYTES)
             info = describe(baseline, str(row["device"]), time.time())
             new_row = put_baseline(connection, row["person"], int(row["rank"]), baseline, info)
             if screening := row["screening"]:
@@ -87,17 +89,16 @@ def _copy_baselines(source: sqlite3.Connection, connection: Connection) -> None:
 
 def _readable_rows(source: sqlite3.Connection, table: Table) -> Iterator[dict[str, Any]]:
     """One query a row, so that a bad page costs only the rows that are on it."""
-    names = table.columns.keys()
-    columns = ", ".join(f'"{name}"' for name in names)
-    query = f"SELECT rowid, {columns} FROM {table.name} WHERE rowid >= ? ORDER BY rowid LIMIT 1"
+    query = f"SELECT rowid, * FROM {table.name} WHERE rowid >= ? ORDER BY rowid LIMIT 1"
     start = n_unreadable = 0
     while n_unreadable < _MAX_UNREADABLE_RUN:
         try:
-            found = source.execute(query, (start,)).fetchone()
+            found = (cursor := source.execute(query, (start,))).fetchone()
         except sqlite3.Error:
             start, n_unreadable = start + 1, n_unreadable + 1
             continue
         if found is None:
             return
         start, n_unreadable = max(start, found[0]) + 1, 0
+        names = [column[0] for column in cursor.description[1:]]  # fewer in an older format
         yield dict(zip(names, found[1:], strict=True))

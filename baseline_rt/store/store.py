@@ -1,4 +1,4 @@
-"""The store as the service and the command line use it."""
+"""People, their baselines and their persistent streams, in one data folder."""
 
 import shutil
 import threading
@@ -6,18 +6,19 @@ import zlib
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 from weakref import WeakValueDictionary
 
 import msgspec
-from sqlalchemy import Connection, Select, bindparam, delete, func, insert, select
+from sqlalchemy import Connection, Select, bindparam, delete, func, insert, select, update
 
+from baseline_rt.engine.baseline.codec import MAX_STORED_BYTES
 from baseline_rt.engine.baseline.model import Baseline
 from baseline_rt.errors import NotFoundError, StoreError
 from baseline_rt.store.database import Database, plain_faults
 from baseline_rt.store.folder import PRIVATE_FOLDER, DataFolder
 from baseline_rt.store.people import ANONYMOUS, Person, clean_name
-from baseline_rt.store.records import PersonInfo
+from baseline_rt.store.records import PersonInfo, SavedStream
 from baseline_rt.store.tables import baselines, contents, erasures, people, requests, summaries
 from baseline_rt.store.writes import Write, enrol
 
@@ -39,6 +40,7 @@ class Store:
         with ExitStack() as on_failure, plain_faults(self.folder.store_file):
             on_failure.callback(self.close)
             self.folder.acquire()
+            self.folder.remove_partial_files()
             self.database.open()
             on_failure.pop_all()
         with suppress(StoreError):  # it stays on the list, and need not stop the service
@@ -56,7 +58,7 @@ class Store:
         self.folder.close()
 
     def person(self, name: str | None) -> Person:
-        """The handle to write with. It does not wait, and stores nothing by itself."""
+        """Get the handle for writing a person's data. It neither waits nor stores anything."""
         name = ANONYMOUS if name is None else clean_name(name)
         with self._handles_lock:
             return self._handles.setdefault(name, Person(name))
@@ -70,7 +72,7 @@ class Store:
 
     def baseline(self, baseline_id: str, person: Person | None = None) -> Baseline:
         """The baseline with this id, whoever it belongs to unless `person` is given."""
-        return Baseline.from_bytes(self.baseline_file(baseline_id, person))
+        return _loaded(self.baseline_file(baseline_id, person))
 
     def baseline_file(self, baseline_id: str, person: Person | None = None) -> bytes:
         """The same baseline as `Baseline.save` would write it."""
@@ -85,7 +87,7 @@ class Store:
         """The explicit baseline that was stored last, or else the passive one."""
         query = _suitable(person, device, key, condition)
         query = query.order_by(baselines.c.kind != "explicit", baselines.c.rank.desc())
-        return next(map(Baseline.from_bytes, self._files(query.limit(1))), None)
+        return next(map(_loaded, self._files(query.limit(1))), None)
 
     def recent_baselines(
         self, person: Person, device: str, key: str, condition: str, limit: int
@@ -93,22 +95,39 @@ class Store:
         """Baselines of both kinds to screen, the latest first. Pooled ones are left out."""
         query = _suitable(person, device, key, condition).where(~baselines.c.pooled)
         files = self._files(query.order_by(baselines.c.rank.desc()).limit(limit))
-        return [Baseline.from_bytes(file) for file in files]
+        return [_loaded(file) for file in files]
 
-    def requests(self) -> dict[str, dict[str, Any]]:
-        """The request behind each persistent stream, by the stream's id."""
+    def has_baseline(self, baseline_id: str, person: Person | None = None) -> bool:
+        """Whether a baseline is stored, for anyone unless `person` is given."""
         with self.database.transaction() as connection:
-            rows = connection.execute(select(requests.c.stream, requests.c.request))
-            return {stream: msgspec.json.decode(request) for stream, request in rows}
+            query = _owned_by(person).where(baselines.c.id == baseline_id).limit(1)
+            return connection.scalar(query) is not None
+
+    def saved_stream_ids(self) -> list[str]:
+        """The ids of the persistent streams."""
+        with self.database.transaction() as connection:
+            return list(connection.scalars(select(requests.c.stream)))
+
+    def saved_stream(self, stream_id: str) -> SavedStream | None:
+        """The persistent stream with this id, if there is one."""
+        with self.database.transaction() as connection:
+            row = connection.execute(select(requests).where(requests.c.stream == stream_id)).first()
+            if row is None:
+                return None
+            request, is_erased = msgspec.json.decode(row.request, type=dict), row.person is None
+        return SavedStream(
+            stream_id, request, is_erased, row.baseline, row.state, row.saved_at or 0
+        )
 
     def recordings_folder(self, person: Person) -> Path:
         """Where this person's recordings go, so that export and erase find them."""
         with self.database.transaction() as connection:
-            query = select(people.c.folder).where(people.c.row == enrol(connection, person))
-            folder = self.folder.recordings / str(connection.scalar(query))
-            self.folder.recordings.mkdir(PRIVATE_FOLDER, exist_ok=True)
-            folder.mkdir(PRIVATE_FOLDER, exist_ok=True)
-        return folder
+            return self._make_recordings_folder(connection, person)
+
+    def add_recording(self, person: Person, file: Path) -> None:
+        """Move a file into the person's folder, in a transaction so that no erase can miss it."""
+        with self.database.transaction() as connection:
+            file.replace(self._make_recordings_folder(connection, person) / file.name)
 
     def recordings(self, person: Person) -> list[Path]:
         """A person's recordings, oldest first."""
@@ -134,20 +153,33 @@ class Store:
                 .where(baselines.c.person == find(connection, person))
                 .where(baselines.c.id == baseline_id)
             )
+            _drop_orphaned_states(connection)
         if not deleted.rowcount:
             raise NotFoundError(f"This person has no baseline with the id {baseline_id!r:.80}.")
 
     def erase(self, person: Person) -> None:
-        """Remove every byte of a person. Writes through handles given out so far are dropped."""
+        """Remove every byte of a person. Writes through handles given out so far are dropped.
+
+        Their persistent streams stay, with no person, baseline or recording.
+        """
         try:
             with self.database.transaction() as connection:
+                row = find(connection, person)
+                _detach_streams(connection, row)
+                theirs = delete(people).where(people.c.row == row).returning(people.c.folder)
+                connection.execute(insert(erasures).values(folder=connection.scalar(theirs)))
+                _drop_orphaned_states(connection)
                 with self._handles_lock:
                     self._handles.pop(person.name, person).erased = True
-                theirs = people.c.row == find(connection, person)
-                folder = connection.scalar(delete(people).where(theirs).returning(people.c.folder))
-                connection.execute(insert(erasures).values(folder=folder))
         finally:
             self._finish_erasures()
+
+    def _make_recordings_folder(self, connection: Connection, person: Person) -> Path:
+        query = select(people.c.folder).where(people.c.row == enrol(connection, person))
+        folder = self.folder.recordings / str(connection.scalar(query))
+        self.folder.recordings.mkdir(PRIVATE_FOLDER, exist_ok=True)
+        folder.mkdir(PRIVATE_FOLDER, exist_ok=True)
+        return folder
 
     def _finish_erasures(self) -> None:
         with self.database.transaction() as connection:
@@ -180,6 +212,28 @@ def find(connection: Connection, person: Person) -> int:
             "Nothing is stored under that name. `baseline-rt people list` shows who is known."
         )
     return row
+
+
+def _detach_streams(connection: Connection, owner: int) -> None:
+    theirs = select(requests.c.stream, requests.c.request).where(requests.c.person == owner)
+    for stream_id, request in connection.execute(theirs).all():
+        fields = msgspec.json.decode(request) | {"person": None, "baseline": None, "record": False}
+        connection.execute(
+            update(requests)
+            .where(requests.c.stream == stream_id)
+            .values(person=None, request=msgspec.json.encode(fields), baseline=None, state=None)
+        )
+
+
+def _drop_orphaned_states(connection: Connection) -> None:
+    is_orphan = requests.c.baseline.is_not(None) & requests.c.baseline.not_in(
+        select(baselines.c.id)
+    )
+    connection.execute(update(requests).where(is_orphan).values(baseline=None, state=None))
+
+
+def _loaded(file: bytes) -> Baseline:
+    return Baseline.from_bytes(file, MAX_STORED_BYTES)
 
 
 def _owned_by(person: Person | None) -> Select[int, str]:

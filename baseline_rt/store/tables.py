@@ -14,14 +14,14 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
-FORMAT = "1"
+FORMAT = "2"
 """The revision of the latest migration."""
 
 metadata = MetaData()
 
 
-def _owner() -> Column[int]:
-    return Column("person", ForeignKey("people.row", ondelete="CASCADE"), nullable=False)
+def _owner(nullable: bool = False) -> Column[int]:
+    return Column("person", ForeignKey("people.row", ondelete="CASCADE"), nullable=nullable)
 
 
 people = Table(
@@ -43,7 +43,8 @@ baselines = Table(
     Column("condition", Text, nullable=False),
     Column("kind", Text, nullable=False),
     Column("pooled", Boolean, nullable=False),
-    Column("rank", Integer, nullable=False),  # order of arrival: clocks jump
+    # Order of arrival, since clocks jump. Those that came in an export are at 0 and below.
+    Column("rank", Integer, nullable=False),
     Column("info", LargeBinary, nullable=False),
     Column("screening", LargeBinary),
     UniqueConstraint("id", "person", "device"),
@@ -70,12 +71,16 @@ summaries = Table(
     UniqueConstraint("person", "id"),
 )
 
+# The persistent streams.
 requests = Table(
     "requests",
     metadata,
     Column("stream", Text, primary_key=True),
-    _owner(),
+    _owner(nullable=True),  # null once its wearer has been erased
     Column("request", LargeBinary, nullable=False),
+    Column("baseline", Text),  # the id of the one in force
+    Column("state", LargeBinary),  # the engine's, against that baseline
+    Column("saved_at", Float),
 )
 
 # Erasures that have begun. One that a kill cuts short is finished when the store next opens.

@@ -4,7 +4,7 @@ import secrets
 import time
 import zlib
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import msgspec
 from sqlalchemy import Connection, bindparam, delete, func, select, update
@@ -14,15 +14,16 @@ from baseline_rt.engine.baseline.model import Baseline
 from baseline_rt.errors import ConflictError
 from baseline_rt.messages import Screening
 from baseline_rt.store.people import Person
-from baseline_rt.store.records import BaselineInfo, StreamSummary
+from baseline_rt.store.records import BaselineInfo, SavedStream, StreamSummary
 from baseline_rt.store.tables import baselines, contents, people, requests, summaries
 
 # Building a statement costs more than running it, and a batch may hold thousands of writes.
 _FIND_PERSON = select(people.c.row).where(people.c.name == bindparam("name"))
 _ADD_PERSON = insert(people).returning(people.c.row)
 _NEXT_RANK = select(func.coalesce(func.max(baselines.c.rank), 0) + 1).where(
-    baselines.c.person == bindparam("person")
+    baselines.c.person == bindparam("person"), baselines.c.rank > 0
 )
+_FIND_BASELINE = select(baselines.c.row).where(baselines.c.id == bindparam("id")).limit(1)
 _PUT_BASELINE = (
     insert(baselines)
     .on_conflict_do_update(
@@ -32,6 +33,7 @@ _PUT_BASELINE = (
 )
 _PUT_CONTENT = insert(contents).on_conflict_do_nothing()
 _PUT_SUMMARY = insert(summaries).prefix_with("OR REPLACE")
+_PUT_STREAM = insert(requests).prefix_with("OR REPLACE")
 
 
 @dataclass(frozen=True)
@@ -87,27 +89,31 @@ class SaveSummary:
 
 
 @dataclass(frozen=True)
-class SaveRequest:
-    """Remember how to open a stream after a restart. `request` is JSON and holds no secret."""
+class SaveStream:
+    """Store a persistent stream. `person` is None once its wearer has been erased."""
 
-    person: Person
-    stream: str
-    request: dict[str, Any]
+    person: Person | None
+    stream: SavedStream
 
     def apply(self, connection: Connection) -> None:
+        stream, wanted = self.stream, {"id": self.stream.baseline_id}
+        # The state holds a copy of its baseline's statistics, so it must not outlive that baseline.
+        is_orphan = stream.baseline_id and connection.scalar(_FIND_BASELINE, wanted) is None
         connection.execute(
-            insert(requests)
-            .prefix_with("OR REPLACE")
-            .values(
-                stream=self.stream,
-                person=enrol(connection, self.person),
-                request=msgspec.json.encode(self.request),
-            )
+            _PUT_STREAM,
+            {
+                "stream": stream.id,
+                "person": self.person and enrol(connection, self.person),
+                "request": msgspec.json.encode(stream.request),
+                "baseline": None if is_orphan else stream.baseline_id,
+                "state": None if is_orphan else stream.state,
+                "saved_at": stream.saved_at,
+            },
         )
 
 
 @dataclass(frozen=True)
-class ForgetRequest:
+class ForgetStream:
     """Stop opening a stream after a restart."""
 
     stream: str
@@ -117,11 +123,11 @@ class ForgetRequest:
         connection.execute(delete(requests).where(requests.c.stream == self.stream))
 
 
-Write: TypeAlias = SaveBaseline | SaveScreening | SaveSummary | SaveRequest | ForgetRequest
+Write: TypeAlias = SaveBaseline | SaveScreening | SaveSummary | SaveStream | ForgetStream
 
 
 def enrol(connection: Connection, person: Person) -> int:
-    """The person's row, which their first write adds."""
+    """Find the person's row, or add it."""
     if person.erased:
         raise ConflictError("This person has just been erased, so nothing of them is stored.")
     row: int | None = connection.scalar(_FIND_PERSON, {"name": person.name})

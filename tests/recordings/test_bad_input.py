@@ -23,7 +23,7 @@ def test_a_damaged_file_never_gives_a_traceback(tmp_path, name):
 @pytest.mark.skipif(sys.platform != "linux", reason="needs a cap on memory")
 def test_files_that_lie_about_their_size_are_refused_under_a_cap(tmp_path):
     command = [sys.executable, "-m", "tests.recordings.oversized", tmp_path]
-    root = os.fspath(fuzz.FIXTURE.parents[2])
+    root = os.fspath(fuzz.FIXTURE.parents[3])
     done = subprocess.run(command, cwd=root, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
 

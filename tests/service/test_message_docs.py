@@ -6,7 +6,7 @@ import jsonschema
 import msgspec
 
 from baseline_rt import messages
-from baseline_rt.service.hub import TYPES
+from baseline_rt.service.bus import TYPES
 from tests.servers import read_until
 
 PAGE = (Path(__file__).parents[2] / "docs" / "messages.md").read_text(encoding="utf-8")

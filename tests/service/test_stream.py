@@ -9,6 +9,8 @@ import pytest
 from baseline_rt.api import StreamRequest
 from baseline_rt.errors import ConflictError
 from baseline_rt.service.options import ServiceOptions
+from baseline_rt.service.principal import OWNER
+from baseline_rt.service.repository import Repository
 from baseline_rt.service.streams.manager import StreamManager
 from baseline_rt.store.store import Store
 
@@ -17,7 +19,7 @@ SIMULATOR = StreamRequest(device="simulator", speed=20)
 
 def run(folder, scenario):
     async def main():
-        service = StreamManager(store, ServiceOptions())
+        service = StreamManager(Repository(store), ServiceOptions())
         try:
             async with asyncio.timeout(120):
                 await scenario(service)
@@ -58,8 +60,8 @@ def test_a_stopped_stream_leaves_no_engine_and_no_task(tmp_path):
         stream, _ = await service.open("a", SIMULATOR)
         engine = weakref.ref(stream.session.engine)
         assert await advanced(stream)
-        await service.stop("a")
-        await service.disk.settle()
+        await service.stop("a", OWNER)
+        await service.repository.writer.settle()
         assert engine() is None
         assert asyncio.all_tasks() == {asyncio.current_task()}
 

@@ -59,6 +59,9 @@ class Tap:
     def on_contact(self, quality):
         self.contacts.append(quality)
 
+    def on_rate_doubt(self, in_doubt):
+        pass
+
     def on_marker(self, label, timestamp):
         self.markers.append((label, timestamp))
 

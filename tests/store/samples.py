@@ -8,8 +8,8 @@ from functools import cache
 from baseline_rt.engine.engine import Engine
 from baseline_rt.messages import Screening, Verdict
 from baseline_rt.sources.simulator import Simulator
-from baseline_rt.store.records import AlertRecord, StreamSummary
-from baseline_rt.store.writes import SaveBaseline, SaveRequest, SaveScreening, SaveSummary
+from baseline_rt.store.records import AlertRecord, SavedStream, StreamSummary
+from baseline_rt.store.writes import SaveBaseline, SaveScreening, SaveStream, SaveSummary
 
 DEVICE = "muse-2"
 
@@ -61,7 +61,9 @@ def fill(store, name, seed=0):
             SaveBaseline(person, DEVICE, second),
             SaveScreening(person, screening(second.id, [first.id])),
             SaveSummary(person, summary(f"summary-{seed}")),
-            SaveRequest(person, f"stream-{seed}", {"device": "simulator", "person": name}),
+            SaveStream(
+                person, SavedStream(f"stream-{seed}", {"device": "simulator", "person": name})
+            ),
         ]
     )
     (store.recordings_folder(person) / "2030-first.brt").write_bytes(b"signal-%d" % seed * 99)

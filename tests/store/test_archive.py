@@ -42,7 +42,7 @@ def test_an_import_gives_back_all_that_was_exported(store, elsewhere, exported, 
     assert history(store, ana) == history(elsewhere, elsewhere.person("Ana"))
     assert latest(store).to_bytes() == latest(elsewhere).to_bytes()
     assert members(b"".join(export_person(store, ana))) == members(exported)
-    assert store.requests() == {}
+    assert store.saved_stream_ids() == []
 
 
 def test_importing_twice_adds_nothing(exported, bring_in):
@@ -50,7 +50,7 @@ def test_importing_twice_adds_nothing(exported, bring_in):
     assert bring_in(zipped(members(exported))) == Imported(0, 0, 0)
 
 
-def test_an_import_does_not_change_the_yardstick(store, exported, bring_in):
+def test_an_import_does_not_change_the_latest_baseline(store, exported, bring_in):
     store.write([SaveBaseline(store.person("Ana"), DEVICE, numbered(1))])
     bring_in(exported)
     assert latest(store).id == numbered(1).id

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 from baseline_rt.errors import ConflictError, InvalidInputError, NotFoundError, StoreError
 from baseline_rt.store.history import stored_summaries
-from baseline_rt.store.records import PersonInfo
+from baseline_rt.store.records import PersonInfo, SavedStream
 from baseline_rt.store.store import Store
-from baseline_rt.store.writes import ForgetRequest, SaveBaseline, SaveRequest, SaveSummary
+from baseline_rt.store.writes import ForgetStream, SaveBaseline, SaveStream, SaveSummary
 from tests.store.samples import DEVICE, bytes_in, fill, learned, numbered, summary, traces
 
 
@@ -112,9 +112,10 @@ def test_saving_a_summary_again_replaces_it(store):
 
 def test_requests_are_kept_until_forgotten(store):
     ana = store.person("Ana")
-    store.write([SaveRequest(ana, "a", {"device": "cyton"}), SaveRequest(ana, "b", {})])
-    store.write([SaveRequest(ana, "a", {"device": "lsl"}), ForgetRequest("b")])
-    assert store.requests() == {"a": {"device": "lsl"}}
+    first, second = SavedStream("a", {"device": "cyton"}), SavedStream("a", {"device": "lsl"})
+    store.write([SaveStream(ana, first), SaveStream(ana, SavedStream("b", {}))])
+    store.write([SaveStream(ana, second), ForgetStream("b")])
+    assert list(map(store.saved_stream, "ab")) == [second, None]
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -148,7 +149,7 @@ def test_erase_leaves_no_byte_of_the_person_and_all_of_the_others(store, folder)
         SaveSummary(person, summary(f"{person.name}-{rng.randrange(300)}", seconds=rng.random()))
         for person in rng.choices([ana, ben], k=2000)
     )
-    theirs = [name.encode(), b"signal-0", b"stream-0", *traces(learned(0)), *traces(learned(1))]
+    theirs = [name.encode(), b"signal-0", *traces(learned(0)), *traces(learned(1))]
     theirs.remove(learned(0).id.encode())  # the samples' summaries all name it
     assert sum(trace in bytes_in(folder) for trace in theirs) > 0.9 * len(theirs)
     store.erase(ana)
@@ -157,7 +158,8 @@ def test_erase_leaves_no_byte_of_the_person_and_all_of_the_others(store, folder)
     assert [person.name for person in store.people()] == ["Ben"]
     assert store.baseline(learned(2).id).to_bytes() == learned(2).to_bytes()
     assert len(store.recordings(ben)) == 1
-    assert list(store.requests()) == ["stream-2"]
+    assert store.saved_stream("stream-2").request["person"] == "Ben"
+    assert store.saved_stream("stream-0").wearer_erased
 
 
 def test_a_stream_that_outlives_an_erase_cannot_write_the_person_back(store):

@@ -4,7 +4,7 @@ import numpy as np
 
 from baseline_rt import Engine
 from baseline_rt.engine.recording import RecordedMarker, Recording
-from baseline_rt.recordings.export import to_bdf
+from baseline_rt.recordings.export import bdf_chunks
 from baseline_rt.sources.simulator import Simulator
 
 RATE_HZ = 128
@@ -40,7 +40,7 @@ def as_recording(epochs, labels, channels=CHANNELS, **fields):
 
 def save_recording(path, recording):
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(to_bdf(recording))
+    path.write_bytes(b"".join(bdf_chunks(recording)))
     return path
 
 

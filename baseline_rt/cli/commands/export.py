@@ -23,11 +23,11 @@ def export(
     stream: options.XdfStreamOption = None,
 ) -> None:
     """Convert a recording to BDF, for MNE, EEGLAB or EDFbrowser."""
-    from baseline_rt.recordings.export import to_bdf
+    from baseline_rt.recordings.export import bdf_chunks
 
     if output.suffix.lower() != ".bdf":
         raise InvalidInputError(f"Expected a name that ends in .bdf, but got {output.name!r}.")
     check_outputs([file], [output])
     recording = options.read_with_options(file, rate_hz, channels, rename, board, stream)
-    write_output(output, [to_bdf(recording)])
+    write_output(output, bdf_chunks(recording))
     typer.echo(f"Wrote {output}", err=True)

@@ -1,27 +1,42 @@
 """The signal in one of this program's own recordings."""
 
+import io
 import math
+import tempfile
 from dataclasses import replace
+from pathlib import Path
 from typing import IO
 
 import numpy as np
 
+from baseline_rt.arrays import Floats
 from baseline_rt.engine.commands import Mark, Push, ReportContact, Resume, SetRails, Skip
 from baseline_rt.engine.recording import RecordedContact, RecordedGap, RecordedMarker, Recording
-from baseline_rt.recordings import journal
+from baseline_rt.recordings import journal, limits
 from baseline_rt.recordings.assembly import assemble
 from baseline_rt.recordings.layout import Channel, Columns, FileLayout, Hints
-from baseline_rt.recordings.limits import check_events, check_values
+
+MAPPED_FROM_BYTES = 4 * limits.MAX_VALUES
 
 
 def read_own(file: IO[bytes], hints: Hints) -> Recording:
-    """The samples and events alone; `replay` also repeats the settings and calibrations."""
+    """Read the samples and events alone; `replay` also repeats the settings and calibrations.
+
+    The service sets no limit on a recording's length. So one that is too long for memory is not
+    refused, but mapped from a nameless file beside it.
+    """
+    if not _is_zipped(file) and Path(file.name).stat().st_size > MAPPED_FROM_BYTES:
+        with tempfile.TemporaryFile(dir=Path(file.name).parent) as scratch:
+            return _read(file, hints, scratch)
+    return _read(file, hints, io.BytesIO())
+
+
+def _read(file: IO[bytes], hints: Hints, samples: IO[bytes]) -> Recording:
     start, commands = journal.read_journal(file)
     n_channels = len(start.channels)
     layout = FileLayout([Channel(name, i) for i, name in enumerate(start.channels)], start.rate_hz)
     layout = layout.picking(hints.channels, start.channels)
     picked = [channel.column for channel in layout.channels]
-    samples = bytearray()
     gaps: list[RecordedGap] = []
     marks: list[Mark] = []
     contact: list[RecordedContact] = []
@@ -32,9 +47,8 @@ def read_own(file: IO[bytes], hints: Hints) -> Recording:
         match command:
             case Push():
                 rows = command.rows(n_channels)
-                samples += rows[:, picked].astype(np.float64).tobytes()
+                samples.write(rows[:, picked].astype(np.float64).tobytes())
                 n_rows += len(rows)
-                check_values(n_rows * len(picked))
                 if first_stamp is None and command.timestamp and math.isfinite(command.timestamp):
                     first_stamp = (n_rows + n_lost - 1, command.timestamp)
             case Skip() if command.n_lost:
@@ -51,15 +65,29 @@ def read_own(file: IO[bytes], hints: Hints) -> Recording:
                 rails_uv = command.rails_uv
             case Resume():
                 first_sample = command.state.n_samples
-        check_events(len(gaps) + len(marks) + len(contact), "events")
+        if isinstance(samples, io.BytesIO):
+            limits.check_values(n_rows * len(picked))
+        if _is_zipped(file):  # otherwise the file's own size bounds them
+            limits.check_events(len(gaps) + len(marks) + len(contact), "events")
     markers = _placed(marks, gaps, n_rows, start.rate_hz, first_sample)
-    columns = Columns(np.frombuffer(samples).reshape(-1, len(picked)), {}, markers)
+    columns = Columns(_as_array(samples).reshape(-1, len(picked)), {}, markers)
     return replace(
         assemble(replace(layout, rails_uv=[rails_uv] if rails_uv else []), columns, hints),
         gaps=gaps,
         contact=contact,
         start_time=first_stamp[1] - first_stamp[0] / start.rate_hz if first_stamp else None,
     )
+
+
+def _is_zipped(file: IO[bytes]) -> bool:
+    return not isinstance(file, io.BufferedReader)
+
+
+def _as_array(samples: IO[bytes]) -> Floats:
+    if isinstance(samples, io.BytesIO):
+        return np.frombuffer(samples.getbuffer())
+    samples.flush()
+    return np.memmap(samples, np.float64) if samples.tell() else np.empty(0)
 
 
 def _placed(

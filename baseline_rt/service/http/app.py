@@ -19,7 +19,7 @@ from baseline_rt.service.http.middleware import Cors, RequestChecks, refuse
 from baseline_rt.service.http.responses import COMPONENTS, Reply, described
 from baseline_rt.service.http.routes import people, status, streams
 from baseline_rt.service.streams.manager import StreamManager
-from baseline_rt.service.streams.tasks import BackgroundTasks
+from baseline_rt.service.streams.tasks import PeriodicTasks
 
 _DASHBOARD = Path(__file__).parents[1] / "dashboard"
 _MAX_FAULTS_SHOWN = 5
@@ -39,8 +39,8 @@ class _Api(FastAPI):
         return document
 
 
-def create_app(service: StreamManager, tasks: BackgroundTasks, access: Access) -> ASGIApp:
-    """Everything but the WebSockets, which `sockets.Connection` serves."""
+def create_app(manager: StreamManager, tasks: PeriodicTasks, access: Access) -> ASGIApp:
+    """Everything but the WebSockets, which `websocket.connection` serves."""
     refused = described(ErrorReply, "Refused; `detail` names the cause.")
     app = _Api(
         title="baseline-rt",
@@ -56,7 +56,7 @@ def create_app(service: StreamManager, tasks: BackgroundTasks, access: Access) -
             HTTPException: _on_http_error,
         },
     )
-    app.state.service, app.state.tasks = service, tasks
+    app.state.manager, app.state.tasks = manager, tasks
     for router in (status.router, streams.router, people.router):
         app.include_router(router, prefix="/v1")
     app.include_router(status.unversioned_router)

@@ -1,4 +1,4 @@
-"""What every HTTP request passes before a route sees it."""
+"""Middleware: CORS, authentication, body limits and security headers."""
 
 import asyncio
 
@@ -65,7 +65,9 @@ class RequestChecks:
         try:
             self._access.check_caller(headers.getlist("host"), headers.getlist("origin"))
             if scope["path"].startswith(_NEEDS_TOKEN):
-                self._access.check_token(headers.getlist("authorization"))
+                request.state.principal = self._access.authenticate(
+                    headers.getlist("authorization")
+                )
             if not _is_upload(scope):
                 receive = _replaying(await _read_json(request), receive)
                 # `curl -d` calls JSON a form. Forms from foreign pages were refused above.

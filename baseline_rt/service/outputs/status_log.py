@@ -1,4 +1,4 @@
-"""Tells the operator how the stream that they asked for is doing."""
+"""Logs the source's state for the stream that the command line opened."""
 
 from collections.abc import Callable
 
@@ -6,7 +6,7 @@ from baseline_rt.messages import Message, SourceState, Status
 
 
 class StatusLogger:
-    """An output that says each new state and advice once, however often a source retries."""
+    """An output that logs each new state and advice once, however often a source retries."""
 
     failure: str | None = None
 
@@ -30,4 +30,4 @@ class StatusLogger:
             self._say(line)
 
     async def close(self) -> None:
-        """There is nothing to let go of."""
+        """Nothing needs closing."""

@@ -12,7 +12,7 @@ from baseline_rt.service.options import ServiceOptions
 
 
 class Quota:
-    """A limited number of one thing."""
+    """Counts how many of one resource are in use, up to a limit."""
 
     def __init__(self, limit: int, what: str, advice: str) -> None:
         self.n_taken = 0
@@ -21,7 +21,7 @@ class Quota:
 
     @contextmanager
     def taken(self, count: int = 1) -> Iterator[None]:
-        """Hold some of them; raises `LimitError`."""
+        """Hold `count` of the resource; raises `LimitError`."""
         if self.n_taken + count > self._limit:
             raise LimitError(self._refusal)
         self.n_taken += count
@@ -32,7 +32,7 @@ class Quota:
 
 
 class Capacity:
-    """All that the service counts."""
+    """The service's quotas."""
 
     def __init__(self, options: ServiceOptions) -> None:
         self.sockets = Quota(
@@ -48,13 +48,13 @@ class Capacity:
         )
         self._lsl_outputs = Quota(MAX_LSL_OUTPUTS, "streams with LSL output", "Stop one.")
 
-    def take_for(self, request: StreamRequest) -> ExitStack:
-        """The places that a stream needs, until the stack is closed; raises `LimitError`."""
-        with ExitStack() as places:
-            places.enter_context(self._streams.taken())
+    def reserve(self, request: StreamRequest) -> ExitStack:
+        """Hold a stream's share of each quota until the stack is closed; raises `LimitError`."""
+        with ExitStack() as held:
+            held.enter_context(self._streams.taken())
             if "simulator" in (plain(request.device), request.via):
                 count = math.ceil(request.speed / SPEED_PER_SIMULATOR)
-                places.enter_context(self._simulators.taken(count))
+                held.enter_context(self._simulators.taken(count))
             if request.outputs.lsl:
-                places.enter_context(self._lsl_outputs.taken())
-            return places.pop_all()
+                held.enter_context(self._lsl_outputs.taken())
+            return held.pop_all()

@@ -1,30 +1,35 @@
-"""Every stream, and what they share: the store, the sources' supervisor and the limits."""
+"""Opens, finds and stops streams, and keeps them in step with erasures and deletions."""
 
 import asyncio
 import logging
-from collections.abc import Callable, Iterator
-from contextlib import AsyncExitStack, ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import AsyncExitStack, ExitStack, suppress
 from functools import partial
 from typing import NamedTuple
-from weakref import WeakValueDictionary
+from weakref import WeakSet, WeakValueDictionary
 
-from baseline_rt.api import StreamRequest
+from baseline_rt.api import StreamChange, StreamRequest
 from baseline_rt.engine.recording import Recording
-from baseline_rt.errors import ConflictError, NotFoundError
-from baseline_rt.service.hub import Subscriber
+from baseline_rt.errors import NotFoundError
+from baseline_rt.service.bus import EventBus, Topic
+from baseline_rt.service.limits import FITS_AT_ONCE, FITS_PER_S, TokenBucket
 from baseline_rt.service.options import ServiceOptions
 from baseline_rt.service.outputs.output import check_allowed
-from baseline_rt.service.streams import changes, selection
+from baseline_rt.service.principal import Principal
+from baseline_rt.service.repository import Repository
+from baseline_rt.service.streams.announcer import Announcer
 from baseline_rt.service.streams.capacity import Capacity
-from baseline_rt.service.streams.store_writer import Arguments, Result, StoreThread
+from baseline_rt.service.streams.checkpoint import Checkpoint
+from baseline_rt.service.streams.cloud import CloudWorker
+from baseline_rt.service.streams.requests import check_repeated, normalised, owner_of
+from baseline_rt.service.streams.session import Session
 from baseline_rt.service.streams.stream import Stream
-from baseline_rt.service.streams.stream_setup import Setup
 from baseline_rt.sources import threads
 from baseline_rt.sources.discovery import Discovery, discover
 from baseline_rt.sources.link import Link
 from baseline_rt.sources.supervisor import Supervisor
-from baseline_rt.store.store import Store
-from baseline_rt.store.writes import ForgetRequest
+from baseline_rt.store.records import SavedStream
+from baseline_rt.store.writes import ForgetStream
 
 logger = logging.getLogger(__name__)
 
@@ -38,65 +43,94 @@ class ReplayRequest(NamedTuple):
 
 
 class StreamManager:
-    """Streams belong to it, not to a connection. Use it from one event loop."""
+    """Streams belong to it, not to a connection. Use it from one event loop.
 
-    def __init__(self, store: Store, options: ServiceOptions) -> None:
-        self.store, self.options = store, options
-        self.disk = StoreThread(store)
+    Locks are taken in one order: a stream's id, a person, a session. A person's lock is held while
+    a stream is given to them and while they are erased, so the two never overlap.
+    """
+
+    def __init__(self, repository: Repository, options: ServiceOptions) -> None:
+        self.repository, self.options = repository, options
+        self.bus = EventBus()
         self.supervisor = Supervisor(filter(None, [options.address, *options.serial_port]))
         self.capacity = Capacity(options)
+        self.clouds = CloudWorker()
         self.streams: dict[str, Stream] = {}
         self.unrestored: dict[str, str] = {}
         """Why each persistent stream that has not come back yet could not be opened."""
-        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
-        self._clients_of_all: set[Subscriber] = set()
+        self._sessions: WeakSet[Session] = WeakSet()  # those that are being opened too
+        self._locks: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
+        self._fits = TokenBucket(FITS_PER_S, FITS_AT_ONCE)
         self._search: asyncio.Task[Discovery] | None = None
-        self._places: dict[str, ExitStack] = {}
+        self._reservations: dict[str, ExitStack] = {}
 
-    def stream(self, stream_id: str) -> Stream:
-        """The stream with this id; raises `NotFoundError`."""
-        if stream := self.streams.get(stream_id):
+    def stream(self, stream_id: str, principal: Principal) -> Stream:
+        """The stream with this id; raises `NotFoundError`, also for one that is someone else's."""
+        stream = self.streams.get(stream_id)
+        if stream and principal.may_see(stream.session.request.person):
             return stream
         raise NotFoundError(f"No stream has the id {stream_id!r:.80}. GET /v1/streams lists them.")
+
+    def visible(self, principal: Principal) -> list[Stream]:
+        """The streams that a caller may see."""
+        streams = self.streams.values()
+        return [each for each in streams if principal.may_see(each.session.request.person)]
 
     async def open(
         self, stream_id: str, request: StreamRequest, replay: ReplayRequest | None = None
     ) -> tuple[Stream, bool]:
         """The stream that this request describes, and whether it is new."""
-        async with self._turn(stream_id):
+        request = normalised(request)
+        async with self._lock("stream", stream_id):
             if stream := self.streams.get(stream_id):
                 if not stream.is_over:
-                    _check_repeated(stream, request)
+                    check_repeated(request, stream.first_request, stream.session.request)
                     return stream, False
                 await self._remove(stream)
-            if replay is None:
-                return await self._add(stream_id, request, self.supervisor.open), True
-            play = self.supervisor.replay
-            return await self._add(stream_id, request, lambda _: play(*replay)), True
+            supervisor = self.supervisor
+            open_link = (lambda _: supervisor.replay(*replay)) if replay else supervisor.open
+            async with self._lock("person", owner_of(request)):
+                return await self._add(stream_id, request, open_link), True
 
-    async def restore(self, stream_id: str, request: StreamRequest) -> None:
+    async def restore(self, stream_id: str) -> None:
         """Bring back a persistent stream, unless it has been replaced or deleted meanwhile."""
-        async with self._turn(stream_id):
-            if stream_id in self.unrestored:
-                await self._add(stream_id, request, self.supervisor.open)
+        async with self._lock("stream", stream_id):
+            while stream_id in self.unrestored:
+                if (saved := await self.repository.saved_stream(stream_id)) is None:
+                    del self.unrestored[stream_id]
+                    return
+                request = normalised(StreamRequest.model_validate(saved.request))
+                async with self._lock("person", owner_of(request)):
+                    # Its person may have been erased since it was read.
+                    if saved == await self.repository.saved_stream(stream_id):
+                        await self._add(stream_id, request, self.supervisor.open, saved)
 
-    async def stop(self, stream_id: str) -> None:
+    async def change(self, stream: Stream, change: StreamChange) -> None:
+        """Apply a `PATCH`."""
+        async with AsyncExitStack() as locks:
+            if "person" in change.model_fields_set:
+                name = self.repository.person(change.person).name
+                await locks.enter_async_context(self._lock("person", name))
+            await stream.session.change(change)
+
+    async def stop(self, stream_id: str, principal: Principal) -> None:
         """Stop a stream for good, even a persistent one that has not come back yet."""
-        async with self._turn(stream_id):
-            if stream_id in self.unrestored:
-                await self.disk.write(ForgetRequest(stream_id))
-                self.unrestored.pop(stream_id, None)
-                return
-            await self._remove(self.stream(stream_id))
+        async with self._lock("stream", stream_id):
+            if stream_id in self.unrestored and principal.may_see(None):
+                await self.repository.writer.write(ForgetStream(stream_id))
+                del self.unrestored[stream_id]
+            else:
+                await self._remove(self.stream(stream_id, principal))
 
     async def close(self) -> None:
         """Stop every stream, leaving the persistent ones to come back."""
-        self.disk.hurry()
+        self.repository.writer.hurry()
+        self.clouds.close()
         stops = (stream.stop() for stream in self.streams.values())
         for error in filter(None, await asyncio.gather(*stops, return_exceptions=True)):
             logger.error("A stream did not stop cleanly", exc_info=error)
         await self.supervisor.close()
-        await self.disk.close()
+        await self.repository.writer.close()
 
     async def discover(self) -> Discovery:
         """What is in reach. Requests that come during a search share its result."""
@@ -106,111 +140,76 @@ class StreamManager:
             )
         return await asyncio.shield(self._search)
 
-    @contextmanager
-    def listening(self, client: Subscriber, stream_id: str | None) -> Iterator[None]:
-        """Send a client one stream's messages, or with no id those of all that are and will be."""
-        one = [] if stream_id is None else [self.stream(stream_id)]
-        if not one:
-            self._clients_of_all.add(client)
-        for stream in one or self.streams.values():
-            stream.admit(client)
-        try:
-            yield
-        finally:
-            self._clients_of_all.discard(client)
-            for stream in one or self.streams.values():
-                stream.topic.remove(client)
-
-    async def in_store(self, function: Callable[[*Arguments], Result], *args: *Arguments) -> Result:
-        """Run a blocking function on the store's thread, after every write queued before it."""
-        await self.disk.settle()
-        return await self.disk.call(function, *args)
-
-    async def flush_history(self, name: str | None = None) -> None:
-        """Write the summaries of this person's running streams, or of everyone's."""
-        person = None if name is None else self.store.person(name)
+    def flush_history(self, name: str) -> None:
+        """Queue the summaries of this person's running streams."""
         for stream in self.streams.values():
-            if stream.session and person in (None, stream.setup.person):
+            if owner_of(stream.session.request) == name:
                 stream.session.save_summary()
-        await self.disk.settle()
 
     async def erase_person(self, name: str) -> None:
         """Erase a person from the store. Their streams go on with no person and no baseline."""
-        person = self.store.person(name)
-        for stream in [each for each in self.streams.values() if each.setup.person is person]:
-            await changes.forget_person(stream, self.disk)  # its recording must be closed first
-        try:
-            await self.in_store(self.store.erase, person)
-        finally:
-            for lock in [*self._turns.values(), *(each.lock for each in self.streams.values())]:
-                async with lock:  # a stream that is being opened or changed may get their baseline
-                    pass
-            for stream in list(self.streams.values()):
-                if stream.setup.person.erased:
-                    await changes.forget_person(stream, self.disk)
-                elif stream.setup.request.baseline:
-                    await changes.replace_if_deleted(stream, self.disk)
+        async with self._lock("person", name):
+            theirs = [each for each in self._sessions if owner_of(each.request) == name]
+            were_wearing = [await session.forget(name) for session in theirs]
+            try:
+                # Someone whose first stream has only just begun is not in the store yet.
+                with suppress(*[NotFoundError] if any(were_wearing) else []):
+                    await self.repository.erase(name)
+            finally:
+                await self._release_baseline(None)
 
-    async def release_baseline(self, baseline_id: str) -> None:
-        """Move the streams that used a deleted baseline to the next in line."""
-        for stream in list(self.streams.values()):
-            in_force = stream.session.engine.baseline if stream.session else None
-            if baseline_id in (stream.setup.request.baseline, in_force and in_force.id):
-                await changes.replace_if_deleted(stream, self.disk)
+    async def delete_baseline(self, name: str, baseline_id: str) -> None:
+        """Delete a baseline, and move the streams that used it to the next in line."""
+        await self.repository.delete_baseline(name, baseline_id)
+        await self._release_baseline(baseline_id)
 
-    def _turn(self, stream_id: str) -> asyncio.Lock:
-        """Held while the stream with this id is being opened or stopped."""
-        return self._turns.setdefault(stream_id, asyncio.Lock())
+    async def _release_baseline(self, baseline_id: str | None) -> None:
+        for session in list(self._sessions):
+            await session.release_baseline(baseline_id)
+
+    def _lock(self, kind: str, name: str) -> asyncio.Lock:
+        return self._locks.setdefault((kind, name), asyncio.Lock())
 
     async def _add(
-        self, stream_id: str, request: StreamRequest, open_link: Callable[[StreamRequest], Link]
+        self,
+        stream_id: str,
+        request: StreamRequest,
+        open_link: Callable[[StreamRequest], Link],
+        saved: SavedStream | None = None,
     ) -> Stream:
         check_allowed(request.outputs, self.options)
-        setup = Setup(stream_id, request, self.store.person(request.person))
+        repository = self.repository
+        if saved and request.baseline and not await repository.has_baseline(request.baseline, None):
+            request = request.model_copy(update={"baseline": None})
         async with AsyncExitStack() as on_failure:
-            places = on_failure.enter_context(self.capacity.take_for(request))
-            link = open_link(request)
-            stream = Stream(setup, link, self.disk)
-            on_failure.push_async_callback(stream.stop)
-            await stream.open_outputs()
-            if link.layout:
-                await stream.prepare(link.layout)
-            elif request.baseline:  # an unknown one is refused now, a mismatch when it shows
-                await self.disk.call(
-                    selection.named, self.store, setup.person, request, request.baseline
-                )
-            if request.persistent or stream_id in self.unrestored:
-                await self.disk.write(setup.as_write())
+            reservation = on_failure.enter_context(self.capacity.reserve(request))
+            announcer = Announcer(self.bus, Topic(stream_id, request.person))
+            checkpoint = Checkpoint(stream_id, repository, saved)
+            session = Session(request, checkpoint, repository, announcer, self._fits)
+            stream = Stream(open_link(request), session)
+            on_failure.push_async_callback(self._stop, stream)
+            self._sessions.add(session)
+            await stream.open()
+            if request.baseline and session.engine is None:
+                # An unknown baseline is refused now, a mismatch once the channels are known.
+                await repository.named_baseline(request, request.baseline)
+            if not saved and (request.persistent or stream_id in self.unrestored):
+                await session.save()
             on_failure.pop_all()
-        self._places[stream_id] = places
+        self._reservations[stream_id] = reservation
         self.unrestored.pop(stream_id, None)
         self.streams[stream_id] = stream
-        link.start(stream)
-        for client in self._clients_of_all:
-            stream.admit(client)
+        stream.link.start(stream)
+        self.bus.open(stream.topic)
         return stream
 
     async def _remove(self, stream: Stream) -> None:
-        if stream.setup.request.persistent:
-            await self.disk.write(ForgetRequest(stream.setup.id))
-            stream.setup.update(persistent=False)
+        await stream.session.stop_persisting()
+        await self._stop(stream)
+        del self.streams[stream.id]
+        self._reservations.pop(stream.id).close()
+        self.bus.close(stream.topic)
+
+    async def _stop(self, stream: Stream) -> None:
         await stream.stop()
-        del self.streams[stream.setup.id]
-        self._places.pop(stream.setup.id).close()
-        for client in stream.topic.clients:
-            if client not in self._clients_of_all:
-                client.close("The stream has stopped.")
-
-
-def _check_repeated(stream: Stream, request: StreamRequest) -> None:
-    present = dict(stream.setup.request)
-    differing = [
-        name
-        for name, value in request
-        if value != present[name] and not (name == "condition" and value is None)
-    ]
-    if differing and dict(request) != dict(stream.opened_with):
-        raise ConflictError(
-            f"A stream with this id is running with another {', '.join(differing)}. "
-            "Change it with PATCH, or DELETE it first."
-        )
+        self._sessions.discard(stream.session)

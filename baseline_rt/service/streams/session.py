@@ -1,161 +1,353 @@
-"""A stream's engine and the person on it: their baseline, their recording and their history."""
+"""The one owner of a stream's person, condition and baseline.
+
+Every change of them takes the session's lock, and has three steps: save it, apply it to the engine,
+and announce it. Samples do not take the lock, so frames never wait for the disk.
+"""
 
 import asyncio
 import logging
-import secrets
-import time
-from collections.abc import Callable
-from functools import partial
-from pathlib import Path
-from typing import Self
+from collections.abc import Callable, Sequence
 
-from baseline_rt.api import CalibrationRequest, RecordingInfo
+from baseline_rt.api import CalibrationRequest, StreamChange, StreamRequest
+from baseline_rt.engine import commands
 from baseline_rt.engine.baseline.model import Baseline
 from baseline_rt.engine.engine import Engine
-from baseline_rt.errors import BaselineError
-from baseline_rt.messages import CalibrationState, Message
-from baseline_rt.recordings.journal import SUFFIX
+from baseline_rt.errors import BaselineError, ConflictError
+from baseline_rt.messages import CalibrationState, Drift, Message, Shift
 from baseline_rt.recordings.recorder import RecordingEngine
 from baseline_rt.screening.history import MAX_HISTORY, is_short, screen_history
-from baseline_rt.service.streams.relay import Relay
-from baseline_rt.service.streams.selection import Selection, choose
-from baseline_rt.service.streams.store_writer import StoreThread
-from baseline_rt.service.streams.stream_setup import Setup
+from baseline_rt.service.limits import TokenBucket
+from baseline_rt.service.repository import Repository
+from baseline_rt.service.selection import Selection
+from baseline_rt.service.streams.announcer import Announcer
+from baseline_rt.service.streams.checkpoint import Checkpoint, new_engine
+from baseline_rt.service.streams.requests import owner_of, revised
 from baseline_rt.service.streams.summary import SessionSummary
 from baseline_rt.sources.layout import Layout
-from baseline_rt.store.people import Person
-from baseline_rt.store.writes import SaveBaseline, SaveScreening, SaveSummary
+from baseline_rt.store.writes import SaveBaseline, SaveScreening, SaveSummary, Write
 
 logger = logging.getLogger(__name__)
 
 
 class Session:
-    """Lasts from when a stream's channels are known until it stops."""
+    """Lasts as long as its stream. Others may read its attributes, but only it writes them."""
+
+    layout: Layout
+    _engine: Engine
 
     def __init__(
         self,
-        setup: Setup,
-        layout: Layout,
-        disk: StoreThread,
-        publish: Callable[[Message], None],
-        yardstick: Selection,
-        recording: Path | None,
+        request: StreamRequest,
+        checkpoint: Checkpoint,
+        repository: Repository,
+        announcer: Announcer,
+        fits: TokenBucket,
     ) -> None:
-        self.layout = layout
-        self._setup, self._disk = setup, disk
-        request = setup.request
-        make_engine = partial(RecordingEngine, recording) if recording else Engine
-        self.engine: Engine = make_engine(
-            layout.channels,
-            layout.rate_hz,
-            baseline=yardstick.baseline,
-            provisional=yardstick.provisional,
-            condition=yardstick.condition,
-            rails_uv=layout.rails_uv,
-            settings=request.settings,
-        )
-        setup.update(condition=self.engine.condition)
-        self.relay = Relay(self.engine, setup, layout.profile, yardstick, disk, publish)
-        self.relay.on_calibrated = self._follow_calibration
-        self._recorder = self.engine if isinstance(self.engine, RecordingEngine) else None
-        self._pool_history: bool | None = None
+        self.request = request
+        self.announcer = announcer
+        self.engine: Engine | None = None
+        """None until the source has told its channels, and after `close`."""
+        self.recorder: RecordingEngine | None = None
+        self.resumed_t = 0.0
+        """Where the signal's clock stood when the engine was built."""
+        self.is_saving = False
+        """Whether a baseline or an alert waits for the disk before it is announced."""
+        self.on_error: Callable[[Exception], None] | None = None
+        self._checkpoint, self._repository, self._fits = checkpoint, repository, fits
+        self._writer = repository.writer
+        self._lock = asyncio.Lock()
+        self._saver: asyncio.Task[None] | None = None
         self._screening: asyncio.Task[None] | None = None
+        self._unsaved_alerts: list[Message] = []
+        self._pool_history: bool | None = None
+        self._defers_fits = self._signal_has_ended = False
 
-    @classmethod
-    async def begin(
-        cls, setup: Setup, layout: Layout, disk: StoreThread, publish: Callable[[Message], None]
-    ) -> Self:
-        """Look up the baseline and the place for a recording, and build the engine."""
-        request, person = setup.request, setup.person
-        yardstick = await disk.call(choose, disk.store, person, request, layout)
-        recording = None
-        if request.record:
-            folder = await disk.call(disk.store.recordings_folder, person)
-            recording = folder / f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(4)}{SUFFIX}"
-        return cls(setup, layout, disk, publish, yardstick, recording)
+    # Life cycle
 
-    async def end(self) -> None:
-        """See a calibration onto the disk, and finish the recording and the summary."""
-        await self.relay.saved()
-        self.relay.on_calibrated = None
-        self._stop_screening()
-        self.save_summary()
-        await self.end_recording()
+    async def start(self, layout: Layout) -> None:
+        """Look up the baseline, and build the engine; after a restart, with its saved state."""
+        async with self._lock:
+            request, repository = self.request, self._repository
+            baseline_id, state = self._checkpoint.resumable()
+            selection = await repository.select_baseline(request, layout, baseline_id)
+            path = await repository.new_recording_path(request.person) if request.record else None
+            self.layout = layout
+            self.engine = self._engine = engine = new_engine(
+                request, layout, selection, state, path
+            )
+            self.recorder = engine if isinstance(engine, RecordingEngine) else None
+            self.request, self.resumed_t = self._revised(condition=engine.condition), engine.t
+            self._begin_summary()
+            self.announcer.announce([engine.config()])
+            self.announcer.restate(engine.standing_alerts)
 
-    async def end_recording(self) -> None:
-        """Finish the recording, if there is one. The engine goes on."""
-        if self._recorder:
-            await asyncio.to_thread(self._recorder.close)
-            if self._recorder.failure:
-                logger.error("%s", self._recorder.failure)
-            self._recorder = None
+    async def save(self) -> None:
+        """Store a new stream if it is persistent, or else remove one that had its id."""
+        async with self._lock:
+            await self._checkpoint.save(self.request, self.engine)
 
-    def recording_info(self) -> RecordingInfo | None:
-        """Where the signal is being recorded."""
-        if self._recorder is None:
-            return None
-        file = self._recorder.path.relative_to(self._disk.store.folder.path).as_posix()
-        return RecordingInfo(file, self._recorder.failure)
+    async def close(self) -> None:
+        """Finish the saves that are under way, the summary and the recording."""
+        if self._saver:
+            await asyncio.wait([self._saver])
+        async with self._lock:
+            self._stop_screening()
+            if self.engine:
+                self.save_summary()
+                self._checkpoint.update(self.request, self.engine)
+                await self._end_recording()
+                del self._engine  # frees it now, not at some later collection
+            self.engine = self.announcer.summary = self.on_error = None
 
-    async def calibrate(self, request: CalibrationRequest) -> None:
-        """Start a calibration."""
-        await self.relay.saved()
-        self.relay.pass_on(self.engine.calibrate(request.seconds, request.protocol))
-        self._pool_history = request.pool_history
+    # Signal
 
-    def abandon_calibration(self) -> None:
-        """Cancel a calibration that can no longer get its samples."""
-        calibration = self.engine.calibration
-        if calibration and calibration.state is CalibrationState.RUNNING:
-            self.relay.pass_on(self.engine.cancel_calibration())
+    def take(self, messages: list[Message]) -> None:
+        """Announce what the engine gave for samples or events, and start any save that is due."""
+        if self.request.persistent:
+            self._unsaved_alerts += [each for each in messages if isinstance(each, Drift | Shift)]
+            messages = [each for each in messages if not isinstance(each, Drift | Shift)]
+        self.announcer.announce(messages)
+        if self._unsaved_alerts or self._engine.needs_fit:
+            self._start_saver()
 
-    def adopt(self, yardstick: Selection, person: Person) -> None:
-        """Measure against another baseline, and begin anew if the person or condition changes."""
-        if person is not self._setup.person or yardstick.condition != self.engine.condition:
-            self.save_summary()
-            self._setup.stores_unasked |= person is not self._setup.person
-            self._setup.person = person
-            self.relay.adopt(yardstick, afresh=True)
-            self.relay.tally = SessionSummary(self._setup.id, self.layout.profile, self.engine)
-        else:
-            self.relay.adopt(yardstick, afresh=yardstick.baseline is None)
-        self._setup.update(condition=self.engine.condition)
+    def defer_fits(self, defers: bool) -> None:
+        """Learn nothing for now, as while the samples' rate is in doubt."""
+        self._defers_fits = defers
+        if self.engine:
+            self._start_saver()
+
+    def end_signal(self) -> None:
+        """Cancel a calibration that can get no more samples, unless it has enough already."""
+        self._signal_has_ended = True
+        calibration = self.engine and self.engine.calibration
+        if calibration and calibration.state is CalibrationState.RUNNING and not self.is_saving:
+            self._announce(self._engine.cancel_calibration())
 
     def save_summary(self) -> None:
         """Bring the person's history up to date."""
-        if self._setup.stores_unasked and (summary := self.relay.tally.news()):
-            self._disk.write_later(SaveSummary(self._setup.person, summary))
+        summary = self.announcer.summary
+        if summary and not self._checkpoint.wearer_erased and (news := summary.news()):
+            self._writer.write_later(
+                SaveSummary(self._repository.person(self.request.person), news)
+            )
 
-    def _follow_calibration(self, baseline: Baseline) -> None:
-        if self._setup.request.baseline is not None:  # a restart must not go back to the old one
-            self._setup.update(baseline=None)
-            if self._setup.request.persistent:
-                self._disk.write_later(self._setup.as_write())
-        self._stop_screening()
-        if is_short(baseline) and self._setup.request.person is not None:
-            self._screening = asyncio.create_task(self._screen(baseline, self._pool_history))
+    def save_state(self, min_age_s: float = 0.0) -> bool:
+        """Save a persistent stream's state, if more than that much signal is not in it yet."""
+        # A change that holds the lock may have saved a newer request, and saves the state itself.
+        engine, checkpoint = self.engine, self._checkpoint
+        if not engine or self._lock.locked() or checkpoint.age_s(engine) <= min_age_s:
+            return False
+        checkpoint.update(self.request, engine)
+        return True
 
-    async def _screen(self, today: Baseline, pool: bool | None) -> None:
-        """Tell which earlier baselines resemble today's, and adopt their pool if that is wanted."""
-        disk, person, device = self._disk, self._setup.person, self.layout.profile
-        try:
-            async with disk.spare_time:
-                await disk.settle()
-                wanted = person, device, today.key, today.condition, MAX_HISTORY + 1
-                earlier = await disk.call(disk.store.recent_baselines, *wanted)
-                screen = partial(screen_history, today, earlier, t=self.engine.t, pool=pool)
-                outcome = await asyncio.to_thread(screen)
-            if outcome is None or self.engine.baseline is not today:
+    # Changes that a client asks for
+
+    async def calibrate(self, request: CalibrationRequest) -> None:
+        """Start a calibration."""
+        async with self._lock:
+            self._announce(self._live_engine().calibrate(request.seconds, request.protocol))
+            self._pool_history = request.pool_history
+
+    async def cancel_calibration(self) -> None:
+        """Cancel the running calibration."""
+        async with self._lock:
+            self._announce(self._live_engine().cancel_calibration())
+
+    async def change(self, change: StreamChange) -> None:
+        """Make the whole change, or raise before any of it."""
+        async with self._lock:
+            engine, before = self._live_engine(), self.request
+            after, selection = revised(before, change), None
+            is_new_wearer = owner_of(after) != owner_of(before)
+            names_baseline = "baseline" in change.model_fields_set
+            if is_new_wearer or names_baseline or after.condition != before.condition:
+                selection = await self._repository.select_baseline(after, self.layout)
+                after = after.model_copy(update={"condition": selection.condition})
+            if before.persistent or after.persistent:
+                await self._checkpoint.save(after, selection or engine)
+            if not after.record:
+                await self._end_recording()
+            self._adopt(after, selection, is_new_wearer)
+            await self._checkpoint.update(after, engine)
+
+    async def stop_persisting(self) -> None:
+        """Keep the stream from coming back after a restart."""
+        async with self._lock:
+            if self.request.persistent:
+                after = self._revised(persistent=False)
+                await self._checkpoint.save(after, None)
+                self.request = after
+
+    # Changes that a deletion forces. They cannot be refused, so they do not wait for the disk.
+
+    async def forget(self, name: str) -> bool:
+        """If this person wears the stream, go on with no person, baseline or recording."""
+        async with self._lock:
+            if owner_of(self.request) != name:
+                return False
+            await self._end_recording()
+            after = self._revised(person=None, baseline=None, record=False)
+            self._checkpoint.forget_wearer()
+            nothing = Selection(None, self.engine.condition) if self.engine else None
+            self._adopt(after, nothing, is_new_wearer=True)
+            self._checkpoint.update(after, self.engine)
+            return True
+
+    async def release_baseline(self, deleted_id: str | None) -> None:
+        """Take the next baseline in line if this one, or for None the named one, is gone."""
+        async with self._lock:
+            named = self.request.baseline
+            held = self.engine.baseline.id if self.engine and self.engine.baseline else named
+            if held is None or held != (deleted_id or named):
                 return
-            pooled = [SaveBaseline(person, device, outcome.pooled)] if outcome.pooled else []
-            await disk.write(SaveScreening(person, outcome.message), *pooled)
+            if await self._repository.has_baseline(held, None if named else owner_of(self.request)):
+                return
+            after, selection = self._revised(baseline=None), None
+            if self.engine:
+                selection = await self._repository.select_baseline(after, self.layout)
+            self._adopt(after, selection, is_new_wearer=False)
+            self._checkpoint.update(after, self.engine)
+
+    # Learning
+
+    @property
+    def _fit_is_due(self) -> bool:
+        return self._engine.needs_fit and not self._defers_fits
+
+    def _start_saver(self) -> None:
+        if not self.is_saving and (self._unsaved_alerts or self._fit_is_due):
+            self.is_saving = True
+            self._saver = asyncio.create_task(self._save_what_is_due())
+
+    async def _save_what_is_due(self) -> None:
+        try:
+            while self._unsaved_alerts or self._fit_is_due:
+                if not self._unsaved_alerts:
+                    await self._fits.wait()
+                async with self._lock:
+                    await (self._save_alerts() if self._unsaved_alerts else self._learn())
+        except Exception as error:
+            if self.on_error:
+                self.on_error(error)
+        self.is_saving, self._saver = False, None
+        if self._signal_has_ended:
+            self.end_signal()
+
+    async def _save_alerts(self) -> None:
+        """Announce alerts once a restart would bring them back, or once the disk has refused."""
+        alerts, self._unsaved_alerts = self._unsaved_alerts, []
+        await self._checkpoint.update(self.request, self._engine)
+        self.announcer.announce(alerts)
+
+    async def _learn(self) -> None:
+        engine = self._engine
+        self._announce(engine.apply(commands.Fit()))
+        if not (learned := engine.take_learned()):
+            return
+        is_explicit, adopted = learned[0].kind == "explicit", engine.would_adopt(learned)
+        after = self._revised(baseline=None) if adopted else self.request
+        try:
+            if is_explicit or not self._checkpoint.wearer_erased:
+                await self._save_baselines(learned, after, adopted)
+        except BaselineError as error:
+            # A passive baseline is used even so, or the stream would give no scores.
+            if is_explicit:
+                reason = f"The baseline could not be saved. {error}"
+                self._announce(engine.apply(commands.FailCalibration(reason)))
+                return
+        self.request = after
+        self._announce(
+            engine.apply(commands.AdoptLearned(list(map(commands.BaselineRef, learned))))
+        )
+        self._checkpoint.update(after, engine)
+        if adopted and is_short(adopted) and after.person is not None:
+            self._stop_screening()
+            self._screening = asyncio.create_task(self._screen(adopted, after.person))
+
+    async def _save_baselines(
+        self,
+        baselines: Sequence[Baseline],
+        request: StreamRequest,
+        adopted: Baseline | None,
+        *others: Write,
+    ) -> None:
+        """Store baselines, and in the same transaction which one a restart should take."""
+        person = self._repository.person(request.person)
+        writes = [*(SaveBaseline(person, self.layout.profile, each) for each in baselines), *others]
+        if adopted and request.persistent:
+            await self._checkpoint.save(request, Selection(adopted, adopted.condition), *writes)
+        else:
+            await self._writer.write(*writes)
+
+    async def _screen(self, today: Baseline, name: str) -> None:
+        """Report which earlier baselines resemble today's, and adopt their pool if asked to."""
+        engine, repository, pool = self._engine, self._repository, self._pool_history
+        try:
+            async with self._writer.spare_time:
+                wanted = name, self.layout.profile, today, MAX_HISTORY + 1
+                earlier = await repository.recent_baselines(*wanted)
+                found = await asyncio.to_thread(
+                    screen_history, today, earlier, t=engine.t, pool=pool
+                )
+            async with self._lock:
+                if found is None or engine.baseline is not today:
+                    return
+                message, pooled = found
+                screening = SaveScreening(repository.person(name), message)
+                await self._save_baselines(
+                    [pooled] if pooled else [], self.request, pooled, screening
+                )
+                self._announce([message, *(engine.use_baseline(pooled) if pooled else [])])
         except BaselineError as error:
             logger.warning("Earlier baselines could not be screened. %s", error)
-            return
-        if self.engine.baseline is today:
-            self.relay.pass_on([outcome.message])
-            if outcome.pooled:
-                self.relay.adopt(Selection(outcome.pooled, today.condition))
+
+    # Internals
+
+    def _adopt(
+        self, after: StreamRequest, selection: Selection | None, is_new_wearer: bool
+    ) -> None:
+        """Put a request, and a baseline if there is one to take, into force."""
+        engine, announcer = self.engine, self.announcer
+        self._announce([])
+        is_new_summary = is_new_wearer or after.condition != self.request.condition
+        if is_new_summary:
+            self.save_summary()
+        self.request = after
+        if after.person is not None:
+            self._checkpoint.wearer_erased = False
+        messages = engine.reconfigure(**dict(after.settings)) if engine else []
+        if engine and selection:
+            self._stop_screening()
+            afresh = is_new_wearer or selection.baseline is None
+            take = engine.change_wearer if afresh else engine.use_baseline
+            messages += take(selection.baseline, selection.provisional, selection.condition)
+        announcer.announce_change(messages, after.person, is_new_wearer)
+        if engine and messages:  # whether an alert is compensated depends on the alignment
+            announcer.restate(engine.standing_alerts)
+        if engine and is_new_summary:
+            self._begin_summary()
+
+    def _announce(self, messages: list[Message]) -> None:
+        """Announce a change, after the alerts that came before it."""
+        earlier, self._unsaved_alerts = self._unsaved_alerts, []
+        self.announcer.announce(earlier + messages)
+
+    def _begin_summary(self) -> None:
+        stream_id = self.announcer.topic.stream_id
+        self.announcer.summary = SessionSummary(stream_id, self.layout.profile, self._engine)
+
+    def _live_engine(self) -> Engine:
+        if self.engine is None:
+            raise ConflictError("This stream has stopped.")
+        return self.engine
+
+    def _revised(self, **fields: object) -> StreamRequest:
+        return self.request.model_copy(update=fields)
+
+    async def _end_recording(self) -> None:
+        if self.recorder:
+            await asyncio.to_thread(self.recorder.close)
+            self.recorder = None
 
     def _stop_screening(self) -> None:
         if self._screening:

@@ -46,7 +46,7 @@ class SessionSummary:
             self._weights[:] = map(add, self._weights, weights)
 
     def add_alert(self, drift: Drift) -> None:
-        """Note an alert that was raised."""
+        """Count an alert that was raised."""
         alert = AlertRecord(
             drift.t - self._began_t, str(drift.cause), drift.channels, drift.size_db
         )

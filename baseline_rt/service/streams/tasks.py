@@ -1,99 +1,88 @@
-"""What the service does by the clock: history, persistent streams, and watching its own health."""
+"""Periodic work: saving history and state, restoring persistent streams, watching the clock."""
 
 import asyncio
+import itertools
 import logging
 import time
 
 from pydantic import ValidationError
 
-from baseline_rt.api import StreamRequest
 from baseline_rt.errors import BaselineError
 from baseline_rt.service import metrics
 from baseline_rt.service.streams.manager import StreamManager
 
 logger = logging.getLogger(__name__)
 
-SUMMARY_EVERY_S = 20.0
+SAVE_EVERY_S = 20.0
 RESTORE_EVERY_S = 2.0
 _TICK_S = 0.5
+_STATES_PER_TICK = 100
 _CLOCK_JUMP_S = 2.0
 _CLOCK_NOTICE_S = 600.0
 
 
-class BackgroundTasks:
-    """Runs beside a service for as long as it serves."""
+class PeriodicTasks:
+    """Runs for as long as the service does, and lists its problems."""
 
-    def __init__(self, service: StreamManager) -> None:
-        self._service = service
+    def __init__(self, manager: StreamManager) -> None:
+        self._manager = manager
         self._started_at = time.monotonic()
         self._clock_notice = ""
         self._clock_jumped_at = -_CLOCK_NOTICE_S
 
     @property
     def uptime_s(self) -> float:
-        """Since the service began."""
+        """Seconds since the service started."""
         return time.monotonic() - self._started_at
 
     def problems(self) -> list[str]:
         """What the operator should know, in plain words."""
-        service = self._service
+        manager = self._manager
         problems = [
             f"The persistent stream {stream_id} has not come back yet. {cause}"
-            for stream_id, cause in service.unrestored.items()
+            for stream_id, cause in manager.unrestored.items()
         ]
-        for stream_id, stream in service.streams.items():
-            recording = stream.session.recording_info() if stream.session else None
-            if recording and recording.failure:
-                problems.append(f"The stream {stream_id} is not recorded. {recording.failure}")
-        if service.disk.problem:
-            problems.append(service.disk.problem)
+        for stream_id, stream in manager.streams.items():
+            if (recorder := stream.session.recorder) and recorder.failure:
+                problems.append(f"The stream {stream_id} is not recorded. {recorder.failure}")
+        if manager.repository.writer.problem:
+            problems.append(manager.repository.writer.problem)
         if self.uptime_s - self._clock_jumped_at < _CLOCK_NOTICE_S:
             problems.append(self._clock_notice)
         return problems
 
-    async def restore(self, first_time: bool = False) -> None:
-        """Open the persistent streams that are not running."""
-        service = self._service
-        requests = await service.in_store(service.store.requests)
-        for stream_id in service.unrestored.keys() - requests.keys():
-            del service.unrestored[stream_id]
-        for stream_id, request in requests.items():
-            if first_time and stream_id not in service.streams:
-                service.unrestored[stream_id] = ""
-            if stream_id in service.unrestored:
-                await self._reopen(stream_id, request)
+    async def restore(self) -> None:
+        """Try to open each persistent stream that has not come back yet."""
+        unrestored = self._manager.unrestored
+        for stream_id in list(unrestored):
+            try:
+                await self._manager.restore(stream_id)
+            except (BaselineError, ValidationError) as error:
+                if unrestored.get(stream_id) == "":
+                    logger.warning("A persistent stream cannot open yet; GET /v1/status says why.")
+                if stream_id in unrestored:
+                    unrestored[stream_id] = str(error)
 
     async def run(self) -> None:
-        """Until cancelled."""
-        await asyncio.gather(self._watch_clocks(), self._save_summaries(), self._keep_restoring())
-
-    async def _reopen(self, stream_id: str, request: object) -> None:
-        unrestored = self._service.unrestored
-        try:
-            await self._service.restore(stream_id, StreamRequest.model_validate(request))
-        except (BaselineError, ValidationError) as error:
-            if unrestored.get(stream_id) == "":
-                logger.warning("A persistent stream cannot open yet; GET /v1/status says why.")
-            if stream_id in unrestored:
-                unrestored[stream_id] = str(error)
+        """Run the tasks until cancelled."""
+        await asyncio.gather(self._watch_clocks(), self._save_sessions(), self._keep_restoring())
 
     async def _keep_restoring(self) -> None:
-        while self._service.unrestored:
+        while self._manager.unrestored:
             await asyncio.sleep(RESTORE_EVERY_S)
-            try:
-                await self.restore()
-            except BaselineError as error:
-                logger.error("%s", error)
+            await self.restore()
 
-    async def _save_summaries(self) -> None:
-        """Each tick takes its share of the streams, so that the writes never come in a heap."""
-        n_ticks = round(SUMMARY_EVERY_S / _TICK_S)
-        while True:
-            for tick in range(n_ticks):
-                await asyncio.sleep(_TICK_S)
-                for stream_id, stream in self._service.streams.items():
-                    if hash(stream_id) % n_ticks == tick and stream.session:
-                        stream.session.save_summary()
+    async def _save_sessions(self) -> None:
+        """Each tick saves a share of the streams, so that the writes never come all at once."""
+        n_ticks = round(SAVE_EVERY_S / _TICK_S)
+        for tick in itertools.cycle(range(n_ticks)):
+            await asyncio.sleep(_TICK_S)
+            n_states = 0
+            for stream_id, stream in self._manager.streams.items():
+                if hash(stream_id) % n_ticks == tick:
+                    stream.session.save_summary()
+                if stream.session.request.persistent and n_states < _STATES_PER_TICK:
+                    n_states += stream.session.save_state(SAVE_EVERY_S)
 
     async def _watch_clocks(self) -> None:
         while True:

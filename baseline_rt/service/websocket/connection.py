@@ -8,32 +8,38 @@ import asyncio
 import logging
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack
 from typing import Any, cast
 from urllib.parse import parse_qs, unquote
 
-from websockets.frames import BINARY, CONT, TEXT, CloseCode, Frame
+from websockets.frames import BINARY, CLOSE, CONT, PING, TEXT, CloseCode, Frame
 from websockets.http11 import Request
 from websockets.protocol import OPEN
 from websockets.server import ServerProtocol
 
 from baseline_rt.errors import BaselineError, InvalidInputError, NotFoundError
 from baseline_rt.service.auth import Access
+from baseline_rt.service.bus import wanted_types
 from baseline_rt.service.errors import refusal
-from baseline_rt.service.hub import Subscriber, wanted_types
 from baseline_rt.service.limits import MAX_QUEUE_BYTES, MAX_SAMPLE_MESSAGE_BYTES, SHUTDOWN_GRACE_S
-from baseline_rt.service.streams.ingest import Ingest
+from baseline_rt.service.principal import Principal
+from baseline_rt.service.streams.ingest import Ingest, ingesting
 from baseline_rt.service.streams.manager import StreamManager
+from baseline_rt.service.streams.stream import Stream
+from baseline_rt.service.websocket.subscriber import SocketSubscriber
 
 logger = logging.getLogger(__name__)
 
 SUBPROTOCOL = "baseline-rt"
 _ROUTE = re.compile(r"/v1(?:/ws|/streams/(?P<stream>[^/]+)/(?P<end>ws|samples))")
-_TURN_S = 0.002
+_SLICE_S = 0.002
 _PARSE_BYTES = 8192
 _CLOSE_TIMEOUT_S = 10.0
 _MAX_REASON_BYTES = 123
+_PROBE_TIMEOUT_S, _PROBE_POLL_S = 3.0, 0.01
+
+_senders: dict[Stream, "Connection"] = {}
 
 
 class Connection(asyncio.Protocol):
@@ -42,17 +48,17 @@ class Connection(asyncio.Protocol):
     _transport: asyncio.Transport
 
     def __init__(
-        self, service: StreamManager, access: Access, *, server_state: Any, **_: object
+        self, manager: StreamManager, access: Access, *, server_state: Any, **_: object
     ) -> None:
-        self._service = service
+        self._manager = manager
         self._access = access
         self._uvicorns_connections: set[Connection] = server_state.connections
         self._protocol = ServerProtocol(max_size=MAX_SAMPLE_MESSAGE_BYTES)
         self._held = ExitStack()
-        self._client: Subscriber | None = None
+        self._subscriber: SocketSubscriber | None = None
         self._ingest: Ingest | None = None
         self._fragments = bytearray()
-        self._is_open = self._is_waiting = self._is_lost = False
+        self._is_open = self._is_waiting = self._is_lost = self._has_answered = False
         self._close_timer: asyncio.TimerHandle | None = None
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -60,15 +66,16 @@ class Connection(asyncio.Protocol):
         self._uvicorns_connections.add(self)
 
     def data_received(self, data: bytes) -> None:
-        self._take_turn(self._read(data))
+        self._has_answered = True
+        self._run_slice(self._read(data))
 
     def pause_writing(self) -> None:
-        if self._client:
-            self._client.pause()
+        if self._subscriber:
+            self._subscriber.pause()
 
     def resume_writing(self) -> None:
-        if self._client:
-            self._client.resume()
+        if self._subscriber:
+            self._subscriber.resume()
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._is_open, self._is_lost = False, True
@@ -76,7 +83,7 @@ class Connection(asyncio.Protocol):
         if self._close_timer:
             self._close_timer.cancel()
         if not self._is_waiting:  # otherwise the samples that did arrive are used first
-            self._let_go()
+            self._release()
 
     def write(self, data: bytes) -> None:
         """Send whole frames, without waiting."""
@@ -87,36 +94,49 @@ class Connection(asyncio.Protocol):
         """Send what was written, then close."""
         self._is_open = False
         if self._ingest:  # another sender need not wait for this one's answer
-            self._let_go()
+            self._release()
         if self._protocol.state is OPEN:
             short = reason.encode()[:_MAX_REASON_BYTES].decode(errors="ignore")
             self._protocol.send_close(code, short)
         self._flush()
         self._abort_later()
 
+    def abort_if_dead(self) -> Iterator[float]:
+        """Ping the peer, and drop it unless it sends anything. A link can die without a FIN."""
+        self.write(Frame(PING, b"").serialize(mask=False))
+        self._has_answered = False
+        deadline = time.monotonic() + _PROBE_TIMEOUT_S
+        # One that is being slowed down is not read from, but has sent plenty.
+        while self._ingest and not (self._has_answered or self._is_waiting):
+            if time.monotonic() > deadline:
+                self._release()
+                self._transport.abort()
+            else:
+                yield _PROBE_POLL_S
+
     def retire(self, within: float) -> None:
         """Uvicorn's notice of a shutdown to come, which a WebSocket cannot pass on."""
 
     def shutdown(self) -> None:
-        """Uvicorn is stopping."""
+        """Close, since uvicorn is stopping."""
         self.close(CloseCode.SERVICE_RESTART, "The service is stopping.")
         self._transport.close()
         self._abort_later(SHUTDOWN_GRACE_S)
 
-    def _take_turn(self, work: Iterator[float]) -> None:
-        """Work until it asks to wait or has had its share, reading no more in the meantime."""
-        ends_at = time.monotonic() + _TURN_S
+    def _run_slice(self, work: Iterator[float]) -> None:
+        """Run `work` until it asks to wait or its time is up. Reading pauses until it is done."""
+        ends_at = time.monotonic() + _SLICE_S
         for wait_s in work:
             if wait_s or time.monotonic() > ends_at:
                 if not self._is_waiting and not self._transport.is_closing():
                     self._transport.pause_reading()
                 self._is_waiting = True
-                asyncio.get_running_loop().call_later(wait_s, self._take_turn, work)
+                asyncio.get_running_loop().call_later(wait_s, self._run_slice, work)
                 return
         if self._is_waiting:
             self._is_waiting = False
             if self._is_lost:
-                self._let_go()
+                self._release()
             elif not self._transport.is_closing():
                 self._transport.resume_reading()
 
@@ -129,9 +149,14 @@ class Connection(asyncio.Protocol):
             for event in protocol.events_received():
                 try:
                     if isinstance(event, Request):
-                        self._shake_hands(event)
+                        yield from self._handshake(event)
                     elif self._ingest and isinstance(event, Frame):
-                        yield from self._ingest.take(self._whole_message(event))
+                        is_control = event.opcode is PING or event.opcode is CLOSE
+                        yield from (
+                            self._ingest.drain()
+                            if is_control
+                            else self._ingest.take(self._whole_message(event))
+                        )
                 except InvalidInputError as error:
                     self.close(CloseCode.INVALID_DATA, str(error))
                 except Exception:
@@ -154,14 +179,14 @@ class Connection(asyncio.Protocol):
                 return whole
         return b""
 
-    def _shake_hands(self, request: Request) -> None:
+    def _handshake(self, request: Request) -> Iterator[float]:
         headers = request.headers
         offered = re.findall(r"[^,\s]+", ",".join(headers.get_all("Sec-WebSocket-Protocol")))
         response = self._protocol.accept(request)
         try:
             self._access.check_caller(headers.get_all("Host"), headers.get_all("Origin"))
-            self._access.check_token(headers.get_all("Authorization"), offered)
-            stream_id = self._route(request.path)
+            principal = self._access.authenticate(headers.get_all("Authorization"), offered)
+            stream = yield from self._route(request.path, principal)
         except BaselineError as error:
             status, body = refusal(error)
             response = self._protocol.reject(status, body.decode())
@@ -173,25 +198,39 @@ class Connection(asyncio.Protocol):
         self._protocol.send_response(response)
         self._flush()
         self._is_open = self._protocol.state is OPEN
-        if self._is_open and self._client:
-            self._held.enter_context(self._service.listening(self._client, stream_id))
+        if self._is_open and self._subscriber:
+            topic = stream.topic if stream else None
+            self._held.enter_context(self._manager.bus.subscribed(self._subscriber, topic))
 
-    def _route(self, target: str) -> str | None:
-        """Become the client or the sender that the path asks for; gives its stream's id."""
+    def _route(self, target: str, principal: Principal) -> Generator[float, None, Stream | None]:
+        """Become the subscriber or the sender that the path asks for. Returns its stream."""
         path, _, query = target.partition("?")
         route = _ROUTE.fullmatch(unquote(path))
         if route is None:
             raise NotFoundError(
                 "The WebSockets are /v1/ws, /v1/streams/{id}/ws and /v1/streams/{id}/samples."
             )
-        stream = self._service.stream(route["stream"]) if route["stream"] else None
-        self._held.enter_context(self._service.capacity.sockets.taken())
+        manager, stream_id = self._manager, route["stream"]
+        if route["end"] == "samples" and (
+            rival := _senders.get(manager.stream(stream_id, principal))
+        ):
+            yield from rival.abort_if_dead()
+        stream = manager.stream(stream_id, principal) if stream_id else None
+        self._held.enter_context(manager.capacity.sockets.taken())
         if stream and route["end"] == "samples":
-            self._ingest = self._held.enter_context(stream.taking_samples(self))
+            self._ingest = self._held.enter_context(ingesting(stream, self._on_stream_end))
+            _senders[stream] = self
+            self._held.callback(_senders.pop, stream)
         else:
             names = ",".join(parse_qs(query).get("types", ())).replace(",", " ").split()
-            self._client = Subscriber(self, wanted_types(names))
-        return route["stream"]
+            self._subscriber = SocketSubscriber(self, wanted_types(names), principal)
+        return stream
+
+    def _on_stream_end(self, failure: BaselineError | None) -> None:
+        if failure:
+            self.close(CloseCode.INTERNAL_ERROR, str(failure))
+        else:
+            self.close(CloseCode.NORMAL_CLOSURE, "The stream has stopped.")
 
     def _flush(self) -> None:
         for data in self._protocol.data_to_send():
@@ -199,7 +238,7 @@ class Connection(asyncio.Protocol):
                 return
             if not data:
                 self._is_open = False
-                self._let_go()
+                self._release()
                 self._transport.close()
                 self._abort_later()
             elif self._transport.get_write_buffer_size() > 2 * MAX_QUEUE_BYTES:
@@ -215,8 +254,8 @@ class Connection(asyncio.Protocol):
             loop = asyncio.get_running_loop()
             self._close_timer = loop.call_later(timeout_s, self._transport.abort)
 
-    def _let_go(self) -> None:
-        self._client = self._ingest = None
+    def _release(self) -> None:
+        self._subscriber = self._ingest = None
         self._held.close()
         if self._is_lost:
             self._protocol.receive_eof()  # frees half a message, which may be large

@@ -13,7 +13,7 @@ from baseline_rt.engine.calibration.protocol import protocols
 from baseline_rt.messages import Message, SourceState
 from baseline_rt.profiles import profiles
 from baseline_rt.service import metrics
-from baseline_rt.service.http.dependencies import ManagerDep, TasksDep
+from baseline_rt.service.http.dependencies import ManagerDep, PrincipalDep, TasksDep
 from baseline_rt.service.http.responses import Reply, described
 from baseline_rt.service.streams.info import describe_all
 from baseline_rt.sources.discovery import Discovery
@@ -25,25 +25,25 @@ unversioned_router = APIRouter(tags=["service"])
 
 
 @router.get("/status", responses={200: described(ServiceStatus)})
-async def get_status(service: ManagerDep, tasks: TasksDep) -> Reply:
+async def get_status(manager: ManagerDep, tasks: TasksDep, principal: PrincipalDep) -> Reply:
     """The service's health, and every stream's state."""
     problems = tasks.problems()
     status = ServiceStatus(
         status="degraded" if problems else "ok",
         version=VERSION,
         uptime_s=round(tasks.uptime_s, 3),
-        max_streams=service.options.max_streams,
+        max_streams=manager.options.max_streams,
         problems=problems,
-        streams=await describe_all(service.streams.values()),
+        streams=await describe_all(manager.visible(principal), manager.repository.folder),
     )
     return Reply(status)
 
 
 @router.get("/devices")
-async def list_devices(service: ManagerDep, scan: bool = True) -> Discovery:
+async def list_devices(manager: ManagerDep, scan: bool = True) -> Discovery:
     """The headset profiles, and what is in reach. The search takes a second or more."""
     if scan:
-        return await service.discover()
+        return await manager.discover()
     return Discovery(profiles=list(profiles().values()), found=[], notes=[])
 
 
@@ -79,10 +79,10 @@ async def get_health() -> dict[str, str]:
 @unversioned_router.get(
     "/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}}
 )
-async def get_metrics(service: ManagerDep) -> Response:
+async def get_metrics(manager: ManagerDep) -> Response:
     """Latency, drops, reconnects and alerts, for Prometheus."""
-    states = Counter(stream.state for stream in service.streams.values())
+    states = Counter(stream.state for stream in manager.streams.values())
     for state in SourceState:
         metrics.STREAMS.labels(state).set(states[state])
-    metrics.SOCKETS.set(service.capacity.sockets.n_taken)
+    metrics.SOCKETS.set(manager.capacity.sockets.n_taken)
     return Response(generate_latest(metrics.REGISTRY), media_type=CONTENT_TYPE_LATEST)

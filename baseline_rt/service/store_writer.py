@@ -25,7 +25,7 @@ class _Job(NamedTuple):
     outcome: asyncio.Future[StoreError | None]
 
 
-class StoreThread:
+class StoreWriter:
     """Writes in order of arrival, a few to a transaction, resting between them when many wait."""
 
     def __init__(self, store: Store) -> None:
@@ -33,7 +33,7 @@ class StoreThread:
         self.problem: str | None = None
         """Why the last write failed, if it did."""
         self.spare_time = asyncio.Lock()
-        """Work that nobody waits for takes this, and so never crowds the thread."""
+        """Background work holds this lock, so that only one such job uses the thread at a time."""
         self._executor = ThreadPoolExecutor(1, "store")
         self._jobs: deque[_Job] = deque()
         self._writer: asyncio.Task[None] | None = None
@@ -62,12 +62,12 @@ class StoreThread:
             raise error
 
     async def settle(self) -> None:
-        """Wait until every write queued so far has had its turn."""
+        """Wait until every write queued so far has succeeded or failed."""
         if self._last_outcome:
             await asyncio.shield(self._last_outcome)
 
     def hurry(self) -> None:
-        """Stop resting: the service is shutting down, and no frame is kept waiting."""
+        """Stop pausing between transactions, since the service is shutting down."""
         self._hurried = True
 
     async def close(self) -> None:

@@ -1,40 +1,27 @@
-"""From streams to clients: each message is encoded once, and each client has its own queue."""
+"""A WebSocket client's end of the bus: its framing, and its queue while it reads too slowly."""
 
 import time
 from bisect import insort
 from collections import deque
-from collections.abc import Iterable
-from typing import NamedTuple, Protocol, get_args
+from functools import lru_cache
+from typing import NamedTuple, Protocol
 
-import msgspec
 from websockets import frames
 from websockets.frames import CloseCode
 
-from baseline_rt.errors import InvalidInputError
 from baseline_rt.messages import Calibration, CalibrationState, Dropped, Message, Status
 from baseline_rt.service import metrics
+from baseline_rt.service.bus import to_json
 from baseline_rt.service.limits import MAX_QUEUE_BYTES, MAX_WAIT_S
+from baseline_rt.service.principal import Principal
 
-TYPES: frozenset[str] = frozenset(kind.type for kind in get_args(Message))
-_ALWAYS = frozenset({"config", "status", "dropped"})
 _SUPERSEDED = frozenset({"frame", "feedback", "samples", "status"})
 
-_to_json = msgspec.json.Encoder().encode
 
-
-def encode(message: Message) -> bytes:
+@lru_cache(maxsize=1)
+def text_frame(data: bytes) -> bytes:
     """A whole WebSocket text frame. A server's are not masked, so every client gets the same."""
-    return frames.Frame(frames.TEXT, _to_json(message)).serialize(mask=False)
-
-
-def wanted_types(names: Iterable[str]) -> frozenset[str]:
-    """The types that a client gets for those that it names; for none, all but the waveform."""
-    named = frozenset(names)
-    if unknown := named - TYPES:
-        raise InvalidInputError(
-            f"Unknown message type {min(unknown)!r:.60}. The types are {', '.join(sorted(TYPES))}."
-        )
-    return named | _ALWAYS if named else TYPES - {"samples"}
+    return frames.Frame(frames.TEXT, data).serialize(mask=False)
 
 
 class Socket(Protocol):
@@ -55,15 +42,15 @@ class _Waiting(NamedTuple):
     t: float
 
 
-class Subscriber:
+class SocketSubscriber:
     """Writes straight through while its socket keeps up, and queues while it does not.
 
     Old frames make way for new ones, and are counted in a `dropped` message. Alerts and the other
     events never are: a client that cannot take even those is disconnected.
     """
 
-    def __init__(self, socket: Socket, types: frozenset[str]) -> None:
-        self.types = types
+    def __init__(self, socket: Socket, types: frozenset[str], principal: Principal) -> None:
+        self.types, self.principal = types, principal
         self._socket = socket
         self._paused = False
         self._events: deque[_Waiting] = deque()
@@ -73,7 +60,8 @@ class Subscriber:
         self._missed: dict[str | None, Dropped] = {}
 
     def offer(self, message: Message, data: bytes) -> None:
-        """Send or queue a message, of which `data` is the encoding."""
+        """Send or queue a message, of which `data` is the JSON."""
+        data = text_frame(data)
         if not self._paused:
             self._socket.write(data)
             return
@@ -91,7 +79,7 @@ class Subscriber:
             self._socket.close(CloseCode.TRY_AGAIN_LATER, "This client reads too slowly.")
 
     def pause(self) -> None:
-        """The socket's buffer is full."""
+        """Start queueing, since the socket's buffer is full."""
         self._paused = True
 
     def resume(self) -> None:
@@ -101,7 +89,7 @@ class Subscriber:
             self._socket.write(data)
 
     def close(self, reason: str) -> None:
-        """Hand over all that waits, and close."""
+        """Write all that is queued, and close."""
         while data := self._next():
             self._socket.write(data)
         self._socket.close(CloseCode.NORMAL_CLOSURE, reason)
@@ -128,7 +116,7 @@ class Subscriber:
 
     def _next(self) -> bytes | None:
         if self._missed:
-            return encode(self._missed.popitem()[1])
+            return text_frame(to_json(self._missed.popitem()[1]))
         queues = [queue for queue in (self._events, self._droppable) if queue]
         if not queues:
             self._latest_status.clear()
@@ -136,38 +124,3 @@ class Subscriber:
         data = min(queues, key=lambda queue: queue[0].number).popleft().data
         self._queued_bytes -= len(data)
         return data
-
-
-class Topic:
-    """One stream's clients."""
-
-    def __init__(self, stream_id: str) -> None:
-        self._stream_id = stream_id
-        self.clients: tuple[Subscriber, ...] = ()
-        self.wants_samples = False
-
-    def add(self, client: Subscriber, greeting: Iterable[Message] = ()) -> None:
-        """Send a client the greeting, and from then on what is published."""
-        for message in greeting:
-            self._send(message, (client,))
-        self.clients += (client,)
-        self.wants_samples |= "samples" in client.types
-
-    def remove(self, client: Subscriber) -> None:
-        """Send a client nothing more."""
-        self.clients = tuple(each for each in self.clients if each is not client)
-        self.wants_samples = any("samples" in each.types for each in self.clients)
-
-    def publish(self, message: Message) -> None:
-        """Stamp a message, and offer it to each client that wants its type."""
-        self._send(message, self.clients)
-
-    def _send(self, message: Message, clients: tuple[Subscriber, ...]) -> None:
-        message.stream = self._stream_id
-        if message.timestamp is None:
-            message.timestamp = time.time()
-        kind, data = message.type, None
-        for client in clients:
-            if kind in client.types:
-                data = data or encode(message)
-                client.offer(message, data)

@@ -5,9 +5,10 @@ from hypothesis import strategies as st
 from websockets.frames import CloseCode
 
 from baseline_rt.messages import Marker, Samples, SourceState, Status
-from baseline_rt.service import hub
-from baseline_rt.service.hub import TYPES, Subscriber, Topic
+from baseline_rt.service.bus import TYPES, Topic
 from baseline_rt.service.limits import MAX_QUEUE_BYTES, MAX_WAIT_S
+from baseline_rt.service.principal import OWNER
+from baseline_rt.service.websocket import subscriber
 
 
 class Socket:
@@ -27,12 +28,12 @@ class Socket:
 
 def listening(topic):
     socket = Socket()
-    topic.add(client := Subscriber(socket, TYPES))
+    topic.add(client := subscriber.SocketSubscriber(socket, TYPES, OWNER))
     return socket, client
 
 
 def test_a_message_is_encoded_once_for_all_clients():
-    topic = Topic("s")
+    topic = Topic("s", None)
     sockets = [listening(topic)[0] for _ in range(3)]
     topic.publish(Marker(t=0, label="go"))
     assert len({id(socket.written[0]) for socket in sockets}) == 1
@@ -40,7 +41,7 @@ def test_a_message_is_encoded_once_for_all_clients():
 
 @given(st.lists(st.sampled_from(["pause", "resume", "event", "large", "large"]), max_size=30))
 def test_every_message_arrives_in_order_or_is_counted(steps):
-    topic, large = Topic("s"), ["x" * (MAX_QUEUE_BYTES // 3)]
+    topic, large = Topic("s", None), ["x" * (MAX_QUEUE_BYTES // 3)]
     socket, client = listening(topic)
     for t, step in enumerate([*steps, "resume"]):
         if step == "event":
@@ -58,11 +59,11 @@ def test_every_message_arrives_in_order_or_is_counted(steps):
 
 
 def test_what_has_waited_too_long_makes_way(monkeypatch):
-    topic = Topic("s")
+    topic = Topic("s", None)
     socket, client = listening(topic)
     client.pause()
     for t in range(30):
-        monkeypatch.setattr(hub.time, "monotonic", lambda t=t: t)
+        monkeypatch.setattr(subscriber.time, "monotonic", lambda t=t: t)
         topic.publish(Samples(t=t, n_channels=1, values=[]))
     client.resume()
     dropped, oldest, *_ = socket.messages
@@ -70,7 +71,7 @@ def test_what_has_waited_too_long_makes_way(monkeypatch):
 
 
 def test_the_latest_status_is_never_dropped():
-    topic = Topic("s")
+    topic = Topic("s", None)
     socket, client = listening(topic)
     client.pause()
     for t, state in enumerate([SourceState.STALLED, SourceState.STREAMING]):
@@ -86,7 +87,7 @@ def test_the_latest_status_is_never_dropped():
 
 
 def test_a_client_that_cannot_even_take_the_events_is_disconnected():
-    topic = Topic("s")
+    topic = Topic("s", None)
     socket, client = listening(topic)
     client.pause()
     for _ in range(3):
