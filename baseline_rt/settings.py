@@ -38,6 +38,36 @@ Hertz: TypeAlias = Annotated[float, Field(gt=0, le=MAX_RATE_HZ / 2)]
 Name: TypeAlias = Annotated[str, Field(min_length=1, max_length=64)]
 
 
+class FeedbackSettings(BaseModel):
+    """What `feedback` messages follow and reward."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    metric: str = Field(
+        default="alpha", max_length=129, description="A band, or a ratio such as `theta/beta`."
+    )
+    channels: tuple[Name, ...] | None = Field(
+        default=None,
+        min_length=1,
+        max_length=MAX_CHANNELS,
+        description="Those whose power is averaged; null takes all.",
+    )
+    direction: Literal["up", "down"] = Field(default="up", description="What is rewarded.")
+    reward_rate: float = Field(
+        default=0.6, ge=0.05, le=0.95, description="The share of the time that is rewarded."
+    )
+
+    def bands_hz(self, bands: Mapping[str, tuple[float, float]]) -> list[tuple[float, float]]:
+        """The metric's band, or its numerator and denominator; raises `ValueError`."""
+        names = [self.metric] if self.metric in bands else self.metric.split("/")
+        if len(names) > 2 or len(set(names) & bands.keys()) < len(names):
+            raise ValueError(
+                f"the feedback metric {self.metric!r} is neither a band nor a ratio of two, such "
+                f"as 'theta/beta'; the bands are {', '.join(bands)}"
+            )
+        return [bands[name] for name in names]
+
+
 class Settings(BaseModel):
     """How features are computed, aligned and watched."""
 
@@ -85,6 +115,9 @@ class Settings(BaseModel):
         le=4,
         description="Higher catches smaller faults and raises more false alerts.",
     )
+    feedback: FeedbackSettings | None = Field(
+        default=None, description="Send `feedback` messages, about 32 a second."
+    )
 
     @model_validator(mode="after")
     def _check_ranges(self) -> Self:
@@ -106,6 +139,8 @@ class Settings(BaseModel):
             )
         if not self.reference:
             raise ValueError("reference names no channel; use 'none' to subtract nothing")
+        if self.feedback:
+            self.feedback.bands_hz(self.bands)
         return self
 
     def changed(self, changes: Mapping[str, Any]) -> "Settings":

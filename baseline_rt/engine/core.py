@@ -17,6 +17,7 @@ from baseline_rt.engine.calibration.protocol import choose_protocol
 from baseline_rt.engine.clock import LossFinder, SignalClock, gap_message
 from baseline_rt.engine.features.pipeline import FeaturePipeline
 from baseline_rt.engine.features.reasons import name_reasons
+from baseline_rt.engine.feedback import FeedbackStage
 from baseline_rt.engine.model import Model, shipped_model
 from baseline_rt.engine.scoring import Scorer
 from baseline_rt.engine.snapshot import EngineState, Snapshot
@@ -70,6 +71,7 @@ class EngineCore:
 
         self._hop_buffer = path.pipeline.raw_uv
         self._n_buffered = self._n_frames = self._revision = 0
+        self._feedback = self._new_feedback(self.settings, 0)
         self._clock = SignalClock(self.rate_hz)
         self._losses = LossFinder(self.rate_hz)
         self._learned: list[Baseline] = []
@@ -90,11 +92,15 @@ class EngineCore:
         messages: list[Message] = []
         while (stop := start + hop - filled) <= n_rows:
             buffer[filled:] = rows[start:stop]
+            if self._feedback:
+                messages += self._feedback.push(rows[start:stop])
             start, filled = stop, 0
             self._complete_hop(messages, makes_frame=True)
         self._n_buffered = filled + n_rows - start
         if start < n_rows:
             buffer[filled : self._n_buffered] = rows[start:]
+            if self._feedback:
+                messages += self._feedback.push(rows[start:])
         return self._clock.stamp(messages) if messages else messages
 
     def apply(self, command: commands.Command) -> list[Message]:
@@ -252,6 +258,8 @@ class EngineCore:
         if not n_lost:
             return []
         messages: list[Message] = [gap_message(self._n_samples, n_lost, self.rate_hz)]
+        if self._feedback:
+            self._feedback.skip(n_lost)
         n_hops, n_left = divmod(self._n_buffered + n_lost, self._path.framing.hop)
         n_processed = min(n_hops, math.ceil(_GAP_RUN_OUT_S / self._path.framing.hop_s))
         for index in range(n_processed + 1):
@@ -287,6 +295,8 @@ class EngineCore:
         condition = _condition_with(suited, command.condition, self.condition)
         restarts = isinstance(command, commands.ChangeWearer) or condition != self.condition
         cancelled = self._learner.restart(condition, self.t) if restarts else []
+        if isinstance(command, commands.ChangeWearer):
+            self._feedback = self._new_feedback(self.settings, self._n_samples)
         return cancelled + self._adopt(suited, self.t, provisional=command.provisional)
 
     def _adopt(
@@ -299,17 +309,25 @@ class EngineCore:
         settings = self.settings.changed_live(changes)
         if settings == self.settings:
             return []
+        if settings.feedback != self.settings.feedback:
+            self._feedback = self._new_feedback(settings, self._n_samples)
         self.settings = settings
         self._scorer.configure(settings)
         return [self._revised_config(self.t)]
 
-    def _parts(self) -> dict[str, FeaturePipeline | Scorer | Learner | SignalClock]:
+    def _new_feedback(self, settings: Settings, n_samples: int) -> FeedbackStage | None:
+        if settings.feedback is None:
+            return None
+        return FeedbackStage(self._path, settings.feedback, n_samples)
+
+    def _parts(self) -> dict[str, FeaturePipeline | Scorer | Learner | SignalClock | FeedbackStage]:
         """The parts with state that a snapshot carries."""
         return {
             "features": self._path,
             "scoring": self._scorer,
             "learner": self._learner,
             "clock": self._clock,
+            **({"feedback": self._feedback} if self._feedback else {}),
         }
 
     def _resume(self, state: EngineState) -> None:
@@ -319,6 +337,7 @@ class EngineCore:
             raise InvalidInputError(
                 "Only a new engine with a snapshot's channels, rate and baseline can resume it."
             )
+        self._feedback = self._new_feedback(self.settings, state.n_samples)
         try:
             for name, part in self._parts().items():
                 part.load_state_dict(state.parts[name])

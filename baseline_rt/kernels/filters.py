@@ -13,7 +13,7 @@ N_NOTCHES = 2
 N_SECTIONS = N_NOTCHES + 4
 
 # Beyond the rails of any amplifier: such a value is corrupt.
-_MAX_SAMPLE_UV = 1e7
+MAX_SAMPLE_UV = 1e7
 # A step this large would ring in the high-pass for seconds, so it is taken out of the offset.
 _MAX_STEP_UV = 5000.0
 # Muse and Cyton. A channel frozen there is railed, even if nobody has stated the rails.
@@ -35,6 +35,7 @@ class Filters(NamedTuple):
     faults: Ints  # (n_channels,)
     # These have a channel in each lane.
     delays: Floats  # (N_SECTIONS + 1, 2, n_lanes); the last holds the notched value and its slope
+    notched: Floats  # (hop, n_lanes): before the band-pass
     filtered: Floats  # (hop, n_lanes)
     traits: Floats  # (4, n_lanes)
 
@@ -51,6 +52,7 @@ def new_filters(sections: Floats, n_channels: int, hop: int, flat_samples: int) 
         repeats=np.zeros(n_channels, np.int64),
         faults=np.zeros(n_channels, np.int64),
         delays=aligned_zeros(N_SECTIONS + 1, 2, n_lanes),
+        notched=aligned_zeros(hop, n_lanes),
         filtered=aligned_zeros(hop, n_lanes),
         traits=aligned_zeros(4, n_lanes),
     )
@@ -78,7 +80,7 @@ def _remove_offset(filters: Filters, raw_uv: Floats, channel: int) -> int:
         repeats = repeats + 1 if value == previous else 0
         if repeats >= filters.flat_samples:
             faults |= RAILED if _at_common_rail(value) else FLAT
-        if not abs(value) < _MAX_SAMPLE_UV:
+        if not abs(value) < MAX_SAMPLE_UV:
             faults |= MISSING
             value = np.nan
         elif abs(value - previous) < _MAX_STEP_UV:
@@ -131,6 +133,7 @@ def _run_cascade(filters: Filters, lane: int) -> None:
         raw = load(signal, (index, lane))
         value, d0 = _biquad(sections, 0, raw, d0)
         value, d1 = _biquad(sections, 1, value, d1)
+        store(filters.notched, (index, lane), value)
         mains, diff2 = raw - value, value - previous - slope
         previous, slope = value, value - previous
         mains_power += mains * mains

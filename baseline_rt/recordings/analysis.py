@@ -14,7 +14,7 @@ from baseline_rt.errors import RecordingError
 from baseline_rt.messages import Calibration, CalibrationState, Message
 from baseline_rt.recordings.frame_table import csv_lines
 from baseline_rt.recordings.replay import Replay
-from baseline_rt.settings import Alignment, Settings
+from baseline_rt.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Analysis:
     engine: Engine
     messages: Iterator[Message]
     duration_s: float
-    alignments: Collection[Alignment]
+    all_settings: Collection[Settings]
 
     @classmethod
     def of_recording(
@@ -50,20 +50,20 @@ class Analysis:
         messages = engine.run(recording)
         if calibration_s is not None:
             messages = _insisting_on_calibration(messages, engine)
-        return cls(engine, messages, n_samples / recording.rate_hz, [settings.alignment])
+        return cls(engine, messages, n_samples / recording.rate_hz, [settings])
 
     @classmethod
     def of_replay(cls, path: str | PathLike[str]) -> Self:
         """What a recorded stream gave."""
         replay = Replay(path)
-        return cls(replay.engine, iter(replay), replay.duration_s, replay.alignments)
+        return cls(replay.engine, iter(replay), replay.duration_s, replay.all_settings)
 
     def lines(self, messages: Iterable[Message], as_json: bool) -> Iterator[bytes]:
         """Every message as a line of JSON, or every frame as a row of CSV."""
         if as_json:
             encode = msgspec.json.Encoder().encode
             return (encode(message) + b"\n" for message in messages)
-        return csv_lines(messages, self.engine, self.alignments)
+        return csv_lines(messages, self.engine, self.all_settings)
 
     def final_baseline(self) -> Baseline:
         """The one in force once all messages have been taken."""

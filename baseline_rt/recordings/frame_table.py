@@ -8,21 +8,24 @@ import msgspec
 
 from baseline_rt.channels import tangent_names
 from baseline_rt.engine.engine import Engine
-from baseline_rt.messages import Config, Drift, DriftState, Frame, Marker, Message
-from baseline_rt.settings import Alignment
+from baseline_rt.messages import Config, Drift, DriftState, Feedback, Frame, Marker, Message
+from baseline_rt.settings import Settings
 
 _SCALARS = ("t", "timestamp", "usable", "reliability", "distance", "excursion")
 _TEXTS = ("reasons", "alerts", "markers", "baseline_id")
+_FEEDBACK = ("power_db", "value", "threshold", "reward", "held")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 _encode = msgspec.json.Encoder().encode
 
 
 def csv_lines(
-    messages: Iterable[Message], engine: Engine, alignments: Collection[Alignment]
+    messages: Iterable[Message], engine: Engine, all_settings: Collection[Settings]
 ) -> Iterator[bytes]:
-    """The header, and then the rows. `alignments` are all that the frames will have."""
+    """The header, and then the rows. `all_settings` are all that the frames will have."""
+    alignments = {settings.alignment for settings in all_settings}
+    feedback_fields = _FEEDBACK * any(settings.feedback for settings in all_settings)
     features = engine.feature_names
-    plain = features if set(alignments) - {"riemann"} else []
+    plain = features if alignments - {"riemann"} else []
     tangent = tangent_names(engine.channels, engine.settings.bands) * ("riemann" in alignments)
     groups = {
         "": features,
@@ -31,12 +34,13 @@ def csv_lines(
         "aligned.": [*plain, *tangent],
         "feature_reliability.": features,
         "quality.": engine.channels,
+        "feedback.": list(feedback_fields),
     }
     names = [_as_text(prefix + name) for prefix, group in groups.items() for name in group]
     yield _cells([*_SCALARS, *_TEXTS, *names]) + b"\n"
 
     no_features, no_plain, no_tangent = ([None] * len(each) for each in (features, plain, tangent))
-    for frame, config, alerts, markers in _frames_in_context(messages):
+    for frame, config, alerts, markers, feedback in _frames_in_context(messages):
         if config.settings["alignment"] == "riemann":
             aligned = [*no_plain, *(frame.aligned or no_tangent)]
         else:
@@ -54,6 +58,7 @@ def csv_lines(
             *aligned,
             *frame.feature_reliability,
             *frame.quality,
+            *(getattr(feedback, name, None) for name in feedback_fields),
         ]
         scalars = [getattr(frame, name) for name in _SCALARS]
         yield b"%b,%b,%b\n" % (_numbers(scalars), _cells(texts), _numbers(numbers))
@@ -61,18 +66,20 @@ def csv_lines(
 
 def _frames_in_context(
     messages: Iterable[Message],
-) -> Iterator[tuple[Frame, Config, list[Drift], list[str]]]:
-    """A marker goes with the next frame or, if none comes, with the last."""
+) -> Iterator[tuple[Frame, Config, list[Drift], list[str], Feedback | None]]:
+    """Each frame with the latest feedback. A marker goes with the next frame, or else the last."""
     alerts: dict[int, Drift] = {}
     markers: list[str] = []
-    config = held = None
+    config = held = feedback = None
     for message in messages:
         if isinstance(message, Frame) and config:
             if held:
                 yield held
-            held, markers = (message, config, [*alerts.values()], markers), []
+            held, markers = (message, config, [*alerts.values()], markers, feedback), []
         elif isinstance(message, Config):
-            config = message
+            config, feedback = message, feedback if message.settings["feedback"] else None
+        elif isinstance(message, Feedback):
+            feedback = message
         elif isinstance(message, Marker):
             markers.append(message.label)
         elif isinstance(message, Drift) and message.state is DriftState.RAISED:
@@ -80,7 +87,7 @@ def _frames_in_context(
         elif isinstance(message, Drift):
             alerts.pop(message.id, None)
     if held:
-        held[-1].extend(markers)
+        held[3].extend(markers)
         yield held
 
 

@@ -30,8 +30,8 @@ class Replay:
                 settings=Settings().changed(start.settings),
                 auto_learn=start.auto_learn,
             )
-            self.alignments = {self.engine.settings.alignment}
-            """Every alignment that the stream used."""
+            self.all_settings = [self.engine.settings]
+            """The settings that the stream began with, and those after each change."""
             n_samples = 0
             for command in commands:
                 match command:
@@ -42,7 +42,7 @@ class Replay:
                     case Skip():
                         n_samples += command.n_lost
                     case Reconfigure():
-                        self.alignments.add(self.engine.settings.changed(command.changes).alignment)
+                        self.all_settings.append(self.all_settings[-1].changed(command.changes))
             self._n_bytes = file.tell()
         self.duration_s = n_samples / start.rate_hz
 

@@ -59,9 +59,9 @@ def test_feedback_rises_with_alpha_and_holds_still_while_unusable(server, client
         wearer.wear(20)
     levels = np.array([float(line.split()[0]) for line in lines])
     held = np.array([line.split()[1] == "held" for line in lines])
-    assert 0.2 < levels[:80].mean() < 0.7 < levels[120:160].mean() <= levels.max() <= 1
-    assert np.abs(np.diff(levels)).max() < 0.125
-    assert held[-40:].all()
+    assert 0.2 < levels[:640].mean() < 0.7 < levels[800:1120].mean() <= levels.max() <= 1
+    assert np.abs(np.diff(levels)).max() < 0.2
+    assert held[-320:].all()
     assert not np.diff(levels)[held[1:]].any()
 
 

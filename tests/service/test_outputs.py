@@ -75,3 +75,29 @@ def test_lsl_carries_frames_and_alerts_and_follows_the_alignment(service, muse):
     service.push(stream, muse(40))
     assert json.loads(drift.pull_sample(30)[0][0])["channels"] == ["AF7"]
     assert inlet_of(f"baseline-rt {stream} aligned").channel_count == 50
+
+
+def test_feedback_goes_out_over_the_websocket_lsl_and_osc(service, muse):
+    stream, fields = uuid.uuid4().hex, ["power_db", "value", "threshold", "reward", "held"]
+    with socket.socket(type=socket.SOCK_DGRAM) as receiver:
+        receiver.bind(("127.0.0.1", 0))
+        outputs = {"lsl": True, "osc": {"port": receiver.getsockname()[1]}}
+        request = {"device": "push", "channels": MUSE, "rate_hz": 256, "outputs": outputs}
+        service.http.put(f"/streams/{stream}", json=request)
+        refusal = service.http.patch(
+            f"/streams/{stream}", json={"settings": {"feedback": {"channels": ["Cz"]}}}
+        )
+        assert refusal.is_client_error
+        assert "names Cz" in refusal.text
+        info = service.http.patch(f"/streams/{stream}", json={"settings": {"feedback": {}}}).json()
+        assert info["settings"]["feedback"]["metric"] == "alpha"
+        inlet = inlet_of(f"baseline-rt {stream} feedback")
+        with service.connect(f"/streams/{stream}/ws?types=feedback") as client:
+            service.push(stream, muse(2))
+            messages = read_until(client, type="feedback", t=2.0)
+        sent = [[each[name] for name in fields] for each in messages if each["type"] == "feedback"]
+        assert len(sent) == 64
+        np.testing.assert_allclose([inlet.pull_sample(30)[0] for _ in sent], sent, rtol=1e-6)
+        by_osc = [values for to, values in waiting_osc(receiver) if to.endswith("/feedback")]
+    np.testing.assert_allclose(by_osc, sent, rtol=1e-6)
+    assert (inlet.info(30).get_channel_labels(), inlet.info(30).nominal_srate()) == (fields, 32)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias
 
 import typer
 
-from baseline_rt.cli import evaluate_monitoring
+from baseline_rt.cli import evaluate_monitoring, evaluate_repair
 from baseline_rt.cli.compiling import warm_up_aloud
 from baseline_rt.cli.reporting import JsonOption, ReportOption, SeedOption, deliver
 from baseline_rt.cli.trial_options import TRIAL_START_S, TRIAL_STOP_S, ChannelsOption, names_in
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 app = typer.Typer()
 studies = typer.Typer(no_args_is_help=True, help="Measure the product on your own recordings.")
 studies.add_typer(evaluate_monitoring.app)
+studies.add_typer(evaluate_repair.app)
 app.add_typer(studies, name="evaluate")
 
 DatasetArgument: TypeAlias = Annotated[

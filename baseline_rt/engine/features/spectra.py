@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from baseline_rt.arrays import Floats, Ints
+from baseline_rt.arrays import Bools, Floats, Ints
 from baseline_rt.channels import folded
 from baseline_rt.errors import InvalidInputError, SettingsError
 from baseline_rt.kernels.simd import aligned_zeros, padded
@@ -88,20 +88,25 @@ def _bins(framing: Framing, bands_hz: Iterable[tuple[float, float]]) -> Ints:
     return np.array([[framing.bin_at(edge) for edge in band] for band in bands_hz], np.int64)
 
 
+def channel_mask(channels: Sequence[str], names: Sequence[str], setting: str) -> Bools:
+    """Which of the channels a setting names; raises `SettingsError` if it names any other."""
+    known, wanted = folded(channels), folded(names)
+    if unknown := [name for name, its in zip(names, wanted, strict=True) if its not in known]:
+        raise SettingsError(
+            f"The {setting} names {', '.join(unknown)}, but the channels are {', '.join(channels)}."
+        )
+    return np.isin(known, wanted)
+
+
 def reference_shares(channels: Sequence[str], settings: Settings) -> Floats:
     """Each channel's share of the signal that is subtracted from all."""
-    names = folded(channels)
-    if isinstance(settings.reference, str):
-        members = names if settings.reference == "average" else []
-    else:
-        members = folded(settings.reference)
-    if unknown := sorted(set(members) - set(names)):
-        raise SettingsError(
-            f"The reference names {', '.join(unknown)}, but the channels are {', '.join(channels)}."
-        )
-    if members and len(names) == 1:
+    if settings.reference == "none":
+        return np.zeros(len(channels))
+    names = channels if settings.reference == "average" else settings.reference
+    members = channel_mask(channels, names, "reference")
+    if len(channels) == 1:
         raise SettingsError("One channel less itself is silence. Set reference to 'none'.")
-    return np.array([(name in members) / max(len(set(members)), 1) for name in names])
+    return np.asarray(members / members.sum())
 
 
 @lru_cache(maxsize=32)

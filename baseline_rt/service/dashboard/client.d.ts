@@ -51,6 +51,14 @@ export type FaultKind = Code<
 >;
 export type Alignment = "none" | "zscore" | "whiten" | "ema" | "riemann";
 
+export interface FeedbackSettings {
+  /** A band, or a ratio such as `theta/beta`. */
+  metric: string;
+  channels: string[] | null;
+  direction: "up" | "down";
+  reward_rate: number;
+}
+
 export interface Settings {
   bands: Record<string, [lowHz: number, highHz: number]>;
   passband_hz: [lowHz: number, highHz: number];
@@ -64,6 +72,7 @@ export interface Settings {
   shrinkage: number | null;
   frozen: boolean;
   drift_sensitivity: number;
+  feedback: Partial<FeedbackSettings> | null;
 }
 
 // Messages

@@ -1,4 +1,4 @@
-"""A stream's frames and alerts as LSL outlets."""
+"""A stream's frames, feedback and alerts as LSL outlets."""
 
 import asyncio
 import logging
@@ -8,9 +8,10 @@ from typing import Any
 
 import msgspec
 
-from baseline_rt.messages import Config, Drift, Frame, Message
+from baseline_rt.engine.feedback import step_samples
+from baseline_rt.messages import Config, Drift, Feedback, Frame, Message
 from baseline_rt.service import metrics
-from baseline_rt.service.outputs.output import vectors
+from baseline_rt.service.outputs.output import FEEDBACK_FIELDS, vectors
 from baseline_rt.sources.lsl.outlets import load_pylsl
 
 logger = logging.getLogger(__name__)
@@ -34,7 +35,7 @@ class LslOutput:
         self._n_queued = self._n_taken = 0
 
     def send(self, message: Message) -> None:
-        if self.failure or not isinstance(message, Config | Frame | Drift):
+        if self.failure or not isinstance(message, Config | Frame | Feedback | Drift):
             return
         backlog = self._n_queued - self._n_taken
         if backlog >= 2 * MAX_BACKLOG:
@@ -49,7 +50,7 @@ class LslOutput:
         await asyncio.wrap_future(self._thread.submit(self._outlets.clear))
         self._thread.shutdown()
 
-    def _carry(self, message: Config | Frame | Drift) -> None:
+    def _carry(self, message: Config | Frame | Feedback | Drift) -> None:
         self._n_taken += 1
         try:
             if isinstance(message, Config):
@@ -77,13 +78,16 @@ class LslOutput:
             "quality": config.channels,
             "drift": ["drift"],
         }
+        if config.settings["feedback"]:
+            outlets["feedback"] = FEEDBACK_FIELDS
         for name, labels in outlets.items():
             if self._labels.get(name) == labels:
                 continue
+            n_between = step_samples(config.rate_hz) if name == "feedback" else hop
             kind, rate_hz, value = (
                 ("Markers", self._lsl.IRREGULAR_RATE, "string")
                 if name == "drift"
-                else ("Features", config.rate_hz / hop, "float32")
+                else ("Features", config.rate_hz / n_between, "float32")
             )
             title = f"baseline-rt {self._stream_id} {name}"
             info = self._lsl.StreamInfo(title, kind, len(labels), rate_hz, value, title)

@@ -1,4 +1,4 @@
-"""A stream's frames and alerts as OSC messages over UDP."""
+"""A stream's frames, feedback and alerts as OSC messages over UDP."""
 
 import socket
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from pythonosc.osc_message_builder import build_msg
 
 from baseline_rt.api import OscTarget
 from baseline_rt.errors import InvalidInputError
-from baseline_rt.messages import Drift, Frame, Message
+from baseline_rt.messages import Drift, Feedback, Frame, Message
 from baseline_rt.service.outputs.output import vectors
 
 _LARGEST_DATAGRAM = 65_535
@@ -45,7 +45,7 @@ class OscOutput:
 
 
 def _parts(message: Message) -> Iterator[tuple[str, list[float] | list[object]]]:
-    if isinstance(message, Frame):
+    if isinstance(message, Frame | Feedback):
         yield from vectors(message)
     elif isinstance(message, Drift):
         state, cause, channels = str(message.state), str(message.cause), ",".join(message.channels)

@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from typing import Protocol
 
 from baseline_rt.api import Outputs
-from baseline_rt.messages import Frame, Message
+from baseline_rt.messages import Feedback, Frame, Message
 from baseline_rt.service.errors import ForbiddenError
 from baseline_rt.service.options import ServiceOptions, is_loopback
+
+FEEDBACK_FIELDS = ["power_db", "value", "threshold", "reward", "held"]
 
 
 class Output(Protocol):
@@ -37,9 +39,12 @@ def check_allowed(outputs: Outputs, options: ServiceOptions) -> None:
         )
 
 
-def vectors(frame: Frame) -> Iterator[tuple[str, list[float]]]:
-    """What goes out of a frame, by name."""
-    yield "reliability", [frame.reliability, float(frame.usable)]
+def vectors(message: Frame | Feedback) -> Iterator[tuple[str, list[float]]]:
+    """What goes out of a message, by name."""
+    if isinstance(message, Feedback):
+        yield "feedback", [float(getattr(message, field)) for field in FEEDBACK_FIELDS]
+        return
+    yield "reliability", [message.reliability, float(message.usable)]
     for name in ("quality", "features", "zscores", "relative", "aligned"):
-        if (values := getattr(frame, name)) is not None:
+        if (values := getattr(message, name)) is not None:
             yield name, values

@@ -38,7 +38,7 @@ def describe(stream: Stream, data_folder: Path) -> StreamInfo:
         measured_rate_hz=status.measured_rate_hz,
         reconnects=status.reconnects,
         t=status.t,
-        settings=dict(request.settings),
+        settings=request.settings.model_dump(mode="json"),
         condition=request.condition or DEFAULT_CONDITION,
         baseline_id=baseline.id if baseline else None,
         baseline_kind=baseline.kind if baseline else None,

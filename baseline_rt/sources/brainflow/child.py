@@ -15,7 +15,8 @@ from typing import Any
 
 import msgspec
 
-POLL_S = 0.02
+# BrainFlow has no blocking read, and feedback waits for each poll.
+POLL_S = 0.008
 SILENT_S = 1.0
 BUFFER_S = 60
 PLAYBACK_BOARD = -3
