@@ -2,6 +2,7 @@
 
 Requests are validated by pydantic; replies are msgspec structs."""
 
+import struct
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
 import msgspec
@@ -70,6 +71,9 @@ class SourceRequest(BaseModel):
         return self
 
 
+DEFAULT_TOKEN_LIFE_S, MAX_TOKEN_LIFE_S = 90 * 86_400.0, 3660 * 86_400.0
+INDEXED_HEADER = struct.Struct("<Qd")
+"""Begins an indexed sender's message: its first sample's index and Unix time."""
 STREAM_ID_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$"
 PersonName: TypeAlias = Annotated[str, Field(min_length=1, description="Who wears the headset.")]
 
@@ -152,6 +156,29 @@ class MarkerRequest(Body):
     timestamp: float | None = Field(
         default=None, ge=0, description="Its onset in Unix seconds; left out, now."
     )
+    sample: int | None = Field(
+        default=None, ge=0, lt=2**53, description="Or its onset as an indexed sender counts."
+    )
+
+    @model_validator(mode="after")
+    def _check_choice(self) -> Self:
+        if self.timestamp is not None and self.sample is not None:
+            raise ValueError("give either timestamp or sample, not both")
+        return self
+
+
+class TokenRequest(Body):
+    """A token to issue."""
+
+    expires_in_s: float = Field(default=DEFAULT_TOKEN_LIFE_S, gt=0, le=MAX_TOKEN_LIFE_S)
+
+
+class Ack(msgspec.Struct, tag="ack"):
+    """To an indexed sender: `next` has not been received, and all before `safe` is kept."""
+
+    next: int
+    safe: int
+    session: str
 
 
 class ErrorReply(msgspec.Struct):

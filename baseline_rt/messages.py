@@ -1,7 +1,7 @@
 """Every message, defined once for Python, the WebSocket and the published schema."""
 
 from enum import StrEnum
-from typing import Any, ClassVar, Self, TypeAlias
+from typing import Any, ClassVar, Self, TypeAlias, TypeGuard
 
 import msgspec
 
@@ -83,6 +83,13 @@ class BaseMessage(msgspec.Struct, kw_only=True, tag_field="type", gc=False):
     timestamp: float | None = None
 
 
+class Event(BaseMessage, kw_only=True):
+    """A message that a client can ask for again. The service fills in the wearer and the order."""
+
+    person: str | None = None
+    cursor: int | None = None
+
+
 class Config(BaseMessage, kw_only=True, tag="config"):
     """How to read the frames that carry this `revision`."""
 
@@ -98,6 +105,7 @@ class Config(BaseMessage, kw_only=True, tag="config"):
     baseline_kind: str | None
     feature_names: list[str]
     aligned_names: list[str]
+    person: str | None = None
 
 
 class Reason(msgspec.Struct, frozen=True, gc=False):
@@ -128,7 +136,7 @@ class Frame(BaseMessage, kw_only=True, tag="frame"):
     repaired: float = 0.0
 
 
-class Drift(BaseMessage, kw_only=True, tag="drift"):
+class Drift(Event, kw_only=True, tag="drift"):
     """A lasting change in the signal. The message that clears it has the same `id`."""
 
     type: ClassVar[str] = "drift"
@@ -141,7 +149,7 @@ class Drift(BaseMessage, kw_only=True, tag="drift"):
     advice: str
 
 
-class Shift(BaseMessage, kw_only=True, tag="shift"):
+class Shift(Event, kw_only=True, tag="shift"):
     """A lasting change in the wearer, not the headset. The one that clears it has the same `id`."""
 
     type: ClassVar[str] = "shift"
@@ -163,7 +171,7 @@ class Feedback(BaseMessage, kw_only=True, tag="feedback"):
     held: bool
 
 
-class Calibration(BaseMessage, kw_only=True, tag="calibration"):
+class Calibration(Event, kw_only=True, tag="calibration"):
     """Progress from 0 to 1, then the outcome. `channels` are those that hold it up."""
 
     type: ClassVar[str] = "calibration"
@@ -206,6 +214,7 @@ class Status(BaseMessage, kw_only=True, tag="status"):
     nominal_rate_hz: float | None = None
     measured_rate_hz: float | None = None
     reconnects: int = 0
+    cursor: int | None = None
 
 
 class Gap(BaseMessage, kw_only=True, tag="gap"):
@@ -223,7 +232,7 @@ class Dropped(BaseMessage, kw_only=True, tag="dropped"):
     count: int
 
 
-class Marker(BaseMessage, kw_only=True, tag="marker"):
+class Marker(Event, kw_only=True, tag="marker"):
     """An event at its onset, which may lie before frames that have already come."""
 
     type: ClassVar[str] = "marker"
@@ -252,3 +261,11 @@ Message: TypeAlias = (
     | Marker
     | Samples
 )
+LoggedEvent: TypeAlias = Drift | Shift | Calibration | Marker
+
+
+def is_event(message: Message) -> TypeGuard[LoggedEvent]:
+    """Whether a message is an alert, a shift, a marker or a calibration's outcome."""
+    if isinstance(message, Calibration):
+        return message.state is not CalibrationState.RUNNING
+    return isinstance(message, Event)

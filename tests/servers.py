@@ -15,6 +15,8 @@ import httpx
 import numpy as np
 from websockets.sync.client import connect
 
+from baseline_rt.service.websocket.routes import PATHS
+
 MUSE = ["TP9", "AF7", "AF8", "TP10"]
 START_TIMEOUT_S = 200  # the first start compiles
 
@@ -85,6 +87,14 @@ class Server:
         url = self.url.replace("http", "ws", 1) + "/v1" + path
         defaults = {"additional_headers": self.headers, "max_queue": None, "max_size": None}
         return connect(url, proxy=None, open_timeout=60, **defaults | options)
+
+    def routes(self):
+        """Every method and path that needs a caller, the WebSockets' too."""
+        paths = self.http.get(f"{self.url}/openapi.json").json()["paths"]
+        listed = [
+            (method.upper(), path) for path in paths if path != "/health" for method in paths[path]
+        ]
+        return listed + [("GET", path) for path in PATHS]
 
     def open(self, device="push", **request):
         """Open a stream and give its id. A `push` stream is a Muse unless told otherwise."""

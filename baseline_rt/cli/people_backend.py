@@ -10,13 +10,16 @@ from urllib.parse import quote
 import httpx
 import msgspec
 
-from baseline_rt.errors import ServiceError
+from baseline_rt.errors import NotFoundError, ServiceError
 from baseline_rt.files import write_private
 from baseline_rt.store.archive import Archive, Imported, export_person
 from baseline_rt.store.errors import FolderInUseError
+from baseline_rt.store.folder import DataFolder
 from baseline_rt.store.people import clean_name
 from baseline_rt.store.records import PersonInfo
 from baseline_rt.store.store import Store
+from baseline_rt.store.tokens import IssuedToken, TokenInfo, new_token
+from baseline_rt.store.writes import RevokeToken, SaveToken
 
 _TIMEOUT = httpx.Timeout(3600, connect=5)  # importing hours of recordings takes minutes
 
@@ -38,6 +41,21 @@ class FolderBackend:
 
     def erase(self, name: str) -> None:
         self._store.erase(self._store.person(name))
+
+    def issue_token(self, name: str, expires_in_s: float) -> IssuedToken:
+        person = self._store.person(name)
+        issued, stored = new_token(person.name, expires_in_s)
+        self._store.write([SaveToken(person, stored)])
+        return issued
+
+    def tokens(self, name: str) -> list[TokenInfo]:
+        theirs = (each for each in self._store.tokens() if each.person == clean_name(name))
+        return [each.info() for each in theirs if not each.has_expired()]
+
+    def revoke_token(self, name: str, token_id: str) -> None:
+        if token_id not in [each.id for each in self.tokens(name)]:
+            raise NotFoundError(f"This person has no token with the id {token_id!r:.80}.")
+        self._store.write([RevokeToken(token_id)])
 
 
 class ServiceBackend:
@@ -61,6 +79,17 @@ class ServiceBackend:
     def erase(self, name: str) -> None:
         self._client.delete(_url(name))
 
+    def issue_token(self, name: str, expires_in_s: float) -> IssuedToken:
+        response = self._client.post(f"{_url(name)}/tokens", json={"expires_in_s": expires_in_s})
+        return msgspec.json.decode(response.content, type=IssuedToken)
+
+    def tokens(self, name: str) -> list[TokenInfo]:
+        response = self._client.get(f"{_url(name)}/tokens")
+        return msgspec.json.decode(response.content, type=list[TokenInfo])
+
+    def revoke_token(self, name: str, token_id: str) -> None:
+        self._client.delete(f"{_url(name)}/tokens/{quote(token_id, safe='')}")
+
 
 @contextmanager
 def open_backend(
@@ -72,7 +101,7 @@ def open_backend(
     except FolderInUseError as in_use:
         if in_use.url is None:
             raise
-        with _connect(in_use.url, token) as client:
+        with _connect(in_use.url, DataFolder(folder).local_access()[1] or token) as client:
             yield ServiceBackend(client)
     else:
         with store:

@@ -66,12 +66,15 @@ def run_service(
         if is_demo and request:
             calibrate_ahead(store, request)
 
-    def announce(url: str) -> None:
+    def announce(url: str, dashboard: str | None) -> None:
         typer.echo(f"Serving on {url} (Ctrl+C stops it)")
         if request:
             socket_url = url.replace("http", "ws", 1)
             typer.echo(f"Messages: {socket_url}/v1/streams/{DEFAULT_STREAM}/ws")
+        if dashboard:
+            typer.echo(f"Dashboard: {dashboard}")
         if open_browser:
+            url = dashboard or url
             if options.token:
                 url += f"/#token={quote(options.token.get_secret_value(), safe='')}"
             # Some browsers keep the caller waiting for as long as they run.

@@ -1,7 +1,7 @@
 """The client for asyncio. The blocking one runs this same code."""
 
 import os
-from collections.abc import AsyncGenerator, Iterable
+from collections.abc import AsyncGenerator, Callable, Iterable
 from contextlib import AsyncExitStack, aclosing
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 from urllib.parse import quote
@@ -16,6 +16,7 @@ from baseline_rt.messages import (
     CalibrationState,
     Drift,
     Frame,
+    LoggedEvent,
     Marker,
     Message,
     SourceState,
@@ -25,7 +26,8 @@ from baseline_rt.messages import (
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from baseline_rt.client.sender import Sender
+    from baseline_rt.client.indexed_sender import AsyncSender
+    from baseline_rt.client.sender import PlainSender
 
 DEFAULT_URL = "http://127.0.0.1:8256"
 DEFAULT_STREAM = "default"
@@ -41,7 +43,8 @@ class AsyncClient:
             url or os.environ.get("BASELINE_RT_URL") or DEFAULT_URL,
             token or os.environ.get("BASELINE_RT_TOKEN"),
         )
-        self._senders: dict[str, Sender] = {}
+        self._senders: dict[str, PlainSender] = {}
+        self._indexed_senders: dict[str, AsyncSender] = {}
 
     async def __aenter__(self) -> Self:
         return self
@@ -53,7 +56,7 @@ class AsyncClient:
         """Wait until the pushed samples have been processed, then disconnect. Streams go on."""
         async with AsyncExitStack() as cleanup:
             cleanup.push_async_callback(self._transport.close)
-            for stream in self._senders:
+            for stream in {*self._senders, *self._indexed_senders}:
                 cleanup.push_async_callback(self._finish_sending, stream)
 
     async def request(self, method: str, path: str, body: object = None) -> Any:
@@ -145,10 +148,15 @@ class AsyncClient:
         return await self._transport.call("DELETE", f"{_path(stream)}/calibration", Calibration)
 
     async def mark(
-        self, label: str, *, stream: str = DEFAULT_STREAM, timestamp: float | None = None
+        self,
+        label: str,
+        *,
+        stream: str = DEFAULT_STREAM,
+        timestamp: float | None = None,
+        sample: int | None = None,
     ) -> Marker:
-        """Put an event on the signal's clock, now or at a Unix time."""
-        body = {"label": label, "timestamp": timestamp}
+        """Put an event on the signal's clock: now, at a Unix time, or at a sender's index."""
+        body = {"label": label, "timestamp": timestamp, "sample": sample}
         return await self._transport.call("POST", f"{_path(stream)}/markers", Marker, body)
 
     async def set_fault(
@@ -161,16 +169,45 @@ class AsyncClient:
     async def push(self, samples: "ArrayLike", *, stream: str = DEFAULT_STREAM) -> None:
         """Send `(n, channels)` µV to a stream of the device `push`. A row of NaN is a lost one."""
         if stream not in self._senders:
-            from baseline_rt.client.sender import Sender  # only pushing needs NumPy
+            from baseline_rt.client.sender import PlainSender  # only pushing needs NumPy
 
             channels = (await self.stream_info(stream)).channels or []
-            socket = await self._transport.open_socket(f"{_path(stream)}/samples")
-            self._senders[stream] = Sender(socket, len(channels))
+            socket = await self._transport.open_socket(f"{_path(stream)}/samples", {})
+            self._senders[stream] = PlainSender(socket, len(channels))
         try:
             await self._senders[stream].send(samples)
         except UnreachableError:
             self._senders.pop(stream, None)
             raise
+
+    async def open_sender(
+        self,
+        stream: str = DEFAULT_STREAM,
+        *,
+        types: Iterable[str] = (),
+        on_message: Callable[[Message], None] | None = None,
+        buffer_s: float = 600.0,
+    ) -> "AsyncSender":
+        """A sender for a `push` stream that loses nothing in a break of up to `buffer_s`.
+
+        `on_message` is called with the stream's messages of these `types`, from the same socket.
+        """
+        from baseline_rt.client.indexed_sender import AsyncSender
+
+        info, names = await self.stream_info(stream), list(_names(types))
+        if bool(names) != bool(on_message):
+            raise InvalidInputError("Give both `types` and `on_message`, or neither.")
+        shape, path = (len(info.channels or ()), info.rate_hz or 0.0), f"{_path(stream)}/samples"
+        sender = await AsyncSender(
+            self._transport, path, shape, names, on_message, buffer_s
+        ).start()
+        self._indexed_senders[stream] = sender
+        return sender
+
+    async def events(self, stream: str = DEFAULT_STREAM, *, after: int = 0) -> list[LoggedEvent]:
+        """This wearer's alerts, shifts, calibration outcomes and markers after a `cursor`."""
+        path = f"{_path(stream)}/events?after={int(after)}"
+        return await self._transport.call("GET", path, list[LoggedEvent])
 
     async def _only(self, kind: type[_Kind], stream: str | None) -> AsyncGenerator[_Kind, None]:
         async with self._subscribe(stream, [kind.type]) as messages:
@@ -184,19 +221,24 @@ class AsyncClient:
         self, stream: str | None, types: Iterable[str] | None, reconnect: bool = True
     ) -> aclosing[Subscription]:
         path = "/ws" if stream is None else f"{_path(stream)}/ws"
-        if types is not None:
-            path += f"?types={quote(types if isinstance(types, str) else ','.join(types))}"
-        return aclosing(Subscription(self._transport, path, stream, reconnect))
+        query = {} if types is None else {"types": ",".join(_names(types))}
+        return aclosing(Subscription(self._transport, path, query, stream, reconnect))
 
     async def _finish_sending(self, stream: str) -> None:
         if sender := self._senders.pop(stream, None):
             await sender.finish()
+        if indexed := self._indexed_senders.pop(stream, None):
+            await indexed.close()
 
 
 def _path(stream: str) -> str:
     if not stream.strip("."):
         raise InvalidInputError(f"Expected a stream's id, such as 'default', but got {stream!r}.")
     return f"/streams/{quote(stream, safe='')}"
+
+
+def _names(types: Iterable[str]) -> Iterable[str]:
+    return [types] if isinstance(types, str) else types
 
 
 def _is_outcome(message: Message) -> bool:

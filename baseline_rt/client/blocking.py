@@ -8,10 +8,15 @@ from concurrent.futures import Future, wait
 from contextlib import aclosing, suppress
 from functools import wraps
 from queue import Empty, SimpleQueue
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 
 from baseline_rt.client.asynchronous import AsyncClient
 from baseline_rt.errors import ServiceError
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+    from baseline_rt.client.indexed_sender import AsyncSender
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
@@ -48,6 +53,17 @@ def _iterating(
             reading.cancel()
 
     return iterate
+
+
+def _sending(
+    method: Callable[Concatenate[AsyncClient, _Arguments], Coroutine[Any, Any, "AsyncSender"]],
+) -> Callable[Concatenate["Client", _Arguments], "Sender"]:
+    @wraps(method)
+    def call(self: "Client", /, *args: _Arguments.args, **kwargs: _Arguments.kwargs) -> "Sender":
+        sender = _waiting(method)(self, *args, **kwargs)
+        return Sender(sender, lambda step: self._finish(self._start(step)))
+
+    return call
 
 
 async def _read_ahead(
@@ -113,6 +129,8 @@ class Client:
     mark = _waiting(AsyncClient.mark)
     set_fault = _waiting(AsyncClient.set_fault)
     push = _waiting(AsyncClient.push)
+    events = _waiting(AsyncClient.events)
+    open_sender = _sending(AsyncClient.open_sender)
 
     def _serve(self) -> None:
         with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
@@ -133,3 +151,40 @@ class Client:
         if future.cancelled():
             raise ServiceError(_CLOSED)
         return future.result()
+
+
+class Sender:
+    """`AsyncSender`, for ordinary code. Its `on_message` is called on the client's own thread."""
+
+    def __init__(
+        self, sender: "AsyncSender", run: Callable[[Coroutine[Any, Any, None]], None]
+    ) -> None:
+        self._sender, self._run = sender, run
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def index(self) -> int:
+        """The next sample's number, which a marker can give as its `sample`."""
+        return self._sender.index
+
+    @property
+    def n_dropped(self) -> int:
+        """Samples that were given up before the service had acknowledged them."""
+        return self._sender.n_dropped
+
+    def push(self, samples: "ArrayLike", timestamp: float | None = None) -> None:
+        """Send `(n, channels)` µV. `timestamp` is the last one's Unix time; left out, now."""
+        self._run(self._sender.push(samples, timestamp))
+
+    def skip(self, n_lost: int) -> None:
+        """Count samples that the headset lost. They become an exact gap."""
+        self._run(self._sender.skip(n_lost))
+
+    def close(self) -> None:
+        """Wait until the service has every sample, then disconnect. The stream goes on."""
+        self._run(self._sender.close())

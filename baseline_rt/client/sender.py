@@ -4,18 +4,30 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from websockets.asyncio.client import ClientConnection
 from websockets.exceptions import ConnectionClosed
 
 from baseline_rt.client.transport import UnreachableError
 from baseline_rt.errors import InvalidInputError
 
-_ROWS_PER_MESSAGE = 4096
+ROWS_PER_MESSAGE = 4096
 
 
-class Sender:
-    """Checks each chunk's shape, since the service sees only bytes."""
+def as_rows(samples: ArrayLike, n_channels: int) -> NDArray[np.float32]:
+    """Samples as they are sent. Their shape is checked here, since the service sees only bytes."""
+    expected = f"Expected numbers shaped (samples, {n_channels} channels)"
+    try:
+        rows = np.asarray(samples, dtype="<f4")
+    except (TypeError, ValueError) as error:
+        raise InvalidInputError(f"{expected}: {error}.") from None
+    if rows.ndim != 2 or rows.shape[1] != n_channels:
+        raise InvalidInputError(f"{expected}, but got the shape {rows.shape}.")
+    return rows
+
+
+class PlainSender:
+    """Sends samples with no count or clock, over one connection."""
 
     def __init__(self, socket: ClientConnection, n_channels: int) -> None:
         self._socket = socket
@@ -23,16 +35,10 @@ class Sender:
 
     async def send(self, samples: ArrayLike) -> None:
         """Send rows of µV, waiting if the service is behind."""
-        expected = f"Expected numbers shaped (samples, {self._n_channels} channels)"
-        try:
-            rows = np.asarray(samples, dtype="<f4")
-        except (TypeError, ValueError) as error:
-            raise InvalidInputError(f"{expected}: {error}.") from None
-        if rows.ndim != 2 or rows.shape[1] != self._n_channels:
-            raise InvalidInputError(f"{expected}, but got the shape {rows.shape}.")
+        rows = as_rows(samples, self._n_channels)
         with _reporting_loss():
-            for start in range(0, len(rows), _ROWS_PER_MESSAGE):
-                await self._socket.send(rows[start : start + _ROWS_PER_MESSAGE].tobytes())
+            for start in range(0, len(rows), ROWS_PER_MESSAGE):
+                await self._socket.send(rows[start : start + ROWS_PER_MESSAGE].tobytes())
 
     async def finish(self) -> None:
         """Wait until every sample has been processed, then close."""

@@ -2,7 +2,7 @@
 
 import asyncio
 import random
-from collections import defaultdict, deque
+from collections import deque
 from contextlib import suppress
 from typing import Self, get_args
 
@@ -11,9 +11,10 @@ from websockets.asyncio.client import ClientConnection
 from websockets.exceptions import ConnectionClosed
 from websockets.frames import CloseCode
 
+from baseline_rt.client.ledger import EventLedger
 from baseline_rt.client.transport import Transport, UnreachableError
 from baseline_rt.errors import ServiceError
-from baseline_rt.messages import Drift, DriftState, Message, SourceState, Status
+from baseline_rt.messages import Message, SourceState, Status
 
 FIRST_RETRY_S, LONGEST_RETRY_S = 0.2, 3.0
 SILENCE_S = 5.0
@@ -34,44 +35,9 @@ def decode(data: bytes) -> Message | None:
     return message
 
 
-class AlertLedger:
-    """Makes one stream's alerts come once as raised and once as cleared, across reconnections.
-
-    A new connection repeats the standing alerts, then sends a status. An alert that it has not
-    repeated by then ended in the meantime.
-    """
-
-    def __init__(self) -> None:
-        self._standing: dict[int, Drift] = {}
-        self._in_doubt: dict[int, Drift] = {}
-
-    def lose_connection(self) -> None:
-        self._in_doubt |= self._standing
-        self._standing = {}
-
-    def reconcile(self, message: Message) -> list[Message]:
-        """What to deliver in place of `message`."""
-        if not isinstance(message, Status | Drift):
-            return [message]
-        ended: list[Drift] = []
-        match message:
-            case Status():
-                ended, self._in_doubt = list(self._in_doubt.values()), {}
-            case Drift(state=DriftState.CLEARED):
-                self._standing.pop(message.id, None)
-            case Drift(state=DriftState.RAISED):
-                self._standing[message.id] = message
-                if known := self._in_doubt.pop(message.id, None):
-                    # A restarted stream numbers its alerts anew, so the id alone proves nothing.
-                    if _substance(known) == _substance(message):
-                        return []
-                    ended = [known]
-        cleared = {"state": DriftState.CLEARED, "t": message.t, "timestamp": message.timestamp}
-        return [*(msgspec.structs.replace(alert, **cleared) for alert in ended), message]
-
-
-def _substance(alert: Drift) -> object:
-    return alert.cause, alert.channels, alert.compensated
+def next_retry_s(last_s: float) -> float:
+    """The wait before the next attempt to connect, after one of `last_s`."""
+    return min(2 * last_s or FIRST_RETRY_S, LONGEST_RETRY_S)
 
 
 class Subscription:
@@ -81,12 +47,17 @@ class Subscription:
     """
 
     def __init__(
-        self, transport: Transport, path: str, stream: str | None, reconnect: bool
+        self,
+        transport: Transport,
+        path: str,
+        query: dict[str, str],
+        stream: str | None,
+        reconnect: bool,
     ) -> None:
         self._transport, self._path, self._stream = transport, path, stream
-        self._reconnect = reconnect
+        self._query, self._reconnect = query, reconnect
         self._socket: ClientConnection | None = None
-        self._ledgers: dict[str | None, AlertLedger] = defaultdict(AlertLedger)
+        self._ledger = EventLedger()
         self._ready: deque[Message] = deque()
         self._latest: Message | None = None
         self._retry_s = 0.0
@@ -108,7 +79,7 @@ class Subscription:
                 return self._note_break(self._latest.t)
             if message is not None:
                 self._latest, self._retry_s = message, 0.0
-                self._ready += self._ledgers[message.stream].reconcile(message)
+                self._ready += self._ledger.reconcile(message)
         return self._ready.popleft()
 
     async def aclose(self) -> None:
@@ -128,7 +99,9 @@ class Subscription:
     async def _receive(self) -> bytes:
         if self._socket is None:
             await asyncio.sleep(self._retry_s * random.uniform(0.5, 1))
-            self._socket = await self._transport.open_socket(self._path)
+            self._socket = await self._transport.open_socket(
+                self._path, self._query | self._ledger.query
+            )
         try:
             while True:
                 with suppress(TimeoutError):
@@ -141,8 +114,7 @@ class Subscription:
             raise UnreachableError("The connection to the service was lost.") from None
 
     def _note_break(self, t: float) -> Status:
-        for ledger in self._ledgers.values():
-            ledger.lose_connection()
-        self._retry_s = min(2 * self._retry_s or FIRST_RETRY_S, LONGEST_RETRY_S)
+        self._ledger.lose_connection()
+        self._retry_s = next_retry_s(self._retry_s)
         advice = "The service cannot be reached. Trying again."
         return Status(t=t, stream=self._stream, state=SourceState.RECONNECTING, advice=advice)

@@ -1,12 +1,16 @@
 """Requests and sockets to one service, with every failure turned into a `ServiceError`."""
 
+import os
+from collections.abc import Mapping
 from http import HTTPStatus
+from pathlib import Path
 from typing import Any, TypeVar
+from urllib.parse import urlencode
 
 import httpx
 import msgspec
 from websockets.asyncio.client import ClientConnection, connect
-from websockets.exceptions import InvalidHandshake, InvalidStatus
+from websockets.exceptions import ConnectionClosed, InvalidHandshake, InvalidStatus
 
 from baseline_rt.api import ErrorReply
 from baseline_rt.errors import InvalidInputError, ServiceError
@@ -40,30 +44,36 @@ class Transport:
             raise InvalidInputError("A token is printable ASCII, with no spaces.")
         self._origin = _parse(url)
         self._headers = {"Authorization": f"Bearer {token}"} if token else {}
-        self._http = httpx.AsyncClient(headers=self._headers, timeout=_TIMEOUT, trust_env=False)
+        self._has_own_token = bool(token)
+        self._http = httpx.AsyncClient(timeout=_TIMEOUT, trust_env=False)
 
     async def call(
         self, method: str, path: str, reply: type[_Reply], body: object = None
     ) -> _Reply:
         """Send JSON to a path under /v1, and decode the answer as `reply`."""
         content = None if body is None else msgspec.json.encode(body, enc_hook=_as_builtin)
+        headers = self._headers
         try:
-            response = await self._http.request(method, f"{self._origin}/v1{path}", content=content)
+            url = f"{self._origin}/v1{path}"
+            response = await self._http.request(method, url, content=content, headers=headers)
         except httpx.HTTPError as error:
             raise self._unreachable(error) from None
         if not response.is_success:
+            if self._finds_local_token(response.status_code, headers):
+                return await self.call(method, path, reply, body)
             raise self._refusal(response.status_code, response.content)
         try:
             return msgspec.json.decode(response.content or b"null", type=reply)
         except msgspec.DecodeError as error:
             raise ServiceError(f"{self._origin} did not answer as baseline-rt: {error}.") from None
 
-    async def open_socket(self, path: str) -> ClientConnection:
+    async def open_socket(self, path: str, query: Mapping[str, object]) -> ClientConnection:
         """A WebSocket at a path under /v1."""
+        headers, target = self._headers, f"{path}?{urlencode(query)}" if query else path
         try:
             return await connect(
-                f"ws{self._origin.removeprefix('http')}/v1{path}",
-                additional_headers=self._headers,
+                f"ws{self._origin.removeprefix('http')}/v1{target}",
+                additional_headers=headers,
                 proxy=None,
                 compression=None,
                 max_size=None,
@@ -71,12 +81,27 @@ class Transport:
                 close_timeout=1,
             ).__aenter__()
         except InvalidStatus as error:
+            if self._finds_local_token(error.response.status_code, headers):
+                return await self.open_socket(path, query)
             raise self._refusal(error.response.status_code, error.response.body) from None
-        except (OSError, InvalidHandshake) as error:
+        except (OSError, InvalidHandshake, ConnectionClosed) as error:
             raise self._unreachable(error) from None
 
     async def close(self) -> None:
         await self._http.aclose()
+
+    def _finds_local_token(self, status: int, refused_headers: dict[str, str]) -> bool:
+        """After a 401, take the token that this account's own service keeps in its data folder."""
+        if status != HTTPStatus.UNAUTHORIZED or self._has_own_token:
+            return False
+        from baseline_rt.store.folder import DataFolder
+
+        chosen = os.environ.get("BASELINE_RT_DATA_DIR")
+        url, token = DataFolder(Path(chosen) if chosen else None).local_access()
+        if url and token and self._origin.replace("//localhost:", "//127.0.0.1:") == url:
+            # Exactly that address: another account could be listening on localhost's other one.
+            self._origin, self._headers = url, {"Authorization": f"Bearer {token}"}
+        return self._headers != refused_headers
 
     def _unreachable(self, cause: object) -> UnreachableError:
         return UnreachableError(
@@ -92,7 +117,9 @@ class Transport:
                 return self._unreachable(f"HTTP {status}")
             return ServiceError(f"{self._origin} did not answer as baseline-rt: HTTP {status}.")
         if status == HTTPStatus.UNAUTHORIZED:
-            reply.detail = "The service's token is missing or wrong. Set BASELINE_RT_TOKEN to it."
+            reply.detail = (
+                f"{reply.detail.partition(' Send it as')[0]} Set BASELINE_RT_TOKEN to it."
+            )
         return RefusedError(reply.detail, reply.code)
 
 

@@ -26,18 +26,20 @@ class JournalWriter:
 
     def __init__(self, path: Path, start: Entry) -> None:
         self.failure: str | None = None
+        self.saved_t = 0.0
+        """The `t` of the latest entry that is on disk."""
         self._path = path
-        self._pending = deque([(start, 0)])
+        self._pending = deque([(start, 0, 0.0)])
         # Each has one writer, so neither needs a lock.
         self._n_bytes_added = self._n_bytes_taken = 0
-        self._is_open = True
+        self.is_open = True
         self._wake = threading.Event()
         self._thread = threading.Thread(target=self._run, name="recorder", daemon=True)
         self._thread.start()
 
-    def add(self, entry: Entry) -> None:
+    def add(self, entry: Entry, t: float) -> None:
         """Queue an entry. It is encoded on the thread, which takes long for a baseline."""
-        if not self._is_open:
+        if not self.is_open:
             return
         backlog = self._n_bytes_added - self._n_bytes_taken
         if backlog > MAX_BACKLOG_BYTES:
@@ -45,13 +47,13 @@ class JournalWriter:
             return
         n_bytes = _ENTRY_BYTES + (len(entry.data) if type(entry) is Push else 0)
         self._n_bytes_added += n_bytes
-        self._pending.append((entry, n_bytes))
+        self._pending.append((entry, n_bytes, t))
         if backlog > _HURRY_BYTES:
             self._wake.set()
 
     def close(self) -> None:
         """Wait until everything is on disk."""
-        self._is_open = False
+        self.is_open = False
         self._wake.set()
         self._thread.join()
 
@@ -60,7 +62,7 @@ class JournalWriter:
             self._path.parent.mkdir(0o700, parents=True, exist_ok=True)
             with open(self._path, "xb", opener=_open_private) as file:
                 file.write(MAGIC)
-                while self._is_open:
+                while self.is_open:
                     self._write_pending(file)
                     self._wake.wait(WRITE_EVERY_S)
                     self._wake.clear()
@@ -75,13 +77,14 @@ class JournalWriter:
     def _write_pending(self, file: IO[bytes]) -> None:
         taken = [self._pending.popleft() for _ in range(len(self._pending))]
         if taken:
-            file.write(encode_block([entry for entry, _ in taken]))
+            file.write(encode_block([entry for entry, _, _ in taken]))
             file.flush()
             os.fsync(file.fileno())
-            self._n_bytes_taken += sum(n_bytes for _, n_bytes in taken)
+            self._n_bytes_taken += sum(n_bytes for _, n_bytes, _ in taken)
+            self.saved_t = taken[-1][2]
 
     def _fail(self, cause: str) -> None:
-        self._is_open = False
+        self.is_open = False
         if self.failure is None:
             self.failure = (
                 f"Recording stopped: {cause}. What was written can still be read. "

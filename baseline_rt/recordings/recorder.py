@@ -47,6 +47,11 @@ class RecordingEngine(Engine):
         """Why recording stopped, if it did."""
         return self._writer.failure
 
+    @property
+    def unsaved_s(self) -> float:
+        """How much of the latest signal is still on its way to the disk."""
+        return self.t - self._writer.saved_t if self._writer.is_open else 0.0
+
     def close(self) -> None:
         """Stop recording, and wait until all is on disk. The engine keeps working."""
         self._writer.close()
@@ -64,5 +69,5 @@ class RecordingEngine(Engine):
 
     def apply(self, command: Command) -> list[Message]:
         messages = super().apply(command)
-        self._writer.add(command)
+        self._writer.add(command, self.t)
         return messages

@@ -1,6 +1,7 @@
 """How messages travel from streams to subscribers. Each is encoded once, as JSON."""
 
 import time
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Protocol, get_args
@@ -8,8 +9,9 @@ from typing import Protocol, get_args
 import msgspec
 
 from baseline_rt.errors import InvalidInputError
-from baseline_rt.messages import Message
-from baseline_rt.service.principal import Principal
+from baseline_rt.messages import Config, LoggedEvent, Marker, Message
+from baseline_rt.service.auth.principal import Principal
+from baseline_rt.service.limits import MAX_EVENTS, MAX_MARKERS
 
 TYPES: frozenset[str] = frozenset(kind.type for kind in get_args(Message))
 _ALWAYS = frozenset({"config", "status", "dropped"})
@@ -48,11 +50,16 @@ class Topic:
         self.greeting: Callable[[], Iterable[Message]] = tuple
         self.subscribers: tuple[Subscriber, ...] = ()
         self.wants_samples = False
+        self.events: deque[LoggedEvent] = deque(maxlen=MAX_EVENTS)
+        self.markers: deque[LoggedEvent] = deque(maxlen=MAX_MARKERS)  # apart, to evict no alert
+
+    def events_after(self, cursor: int) -> list[LoggedEvent]:
+        """This wearer's events and markers after a cursor, in order."""
+        later = (each for each in (*self.events, *self.markers) if _cursor_of(each) > cursor)
+        return sorted(later, key=_cursor_of)
 
     def add(self, subscriber: Subscriber) -> None:
-        """Send a subscriber the greeting, and from then on what is published."""
-        for message in self.greeting():
-            self._send(message, (subscriber,))
+        """Send a subscriber what is published from now on."""
         self.subscribers += (subscriber,)
         self.wants_samples |= "samples" in subscriber.types
 
@@ -61,19 +68,44 @@ class Topic:
         self.subscribers = tuple(each for each in self.subscribers if each is not subscriber)
         self.wants_samples = any("samples" in each.types for each in self.subscribers)
 
-    def publish(self, message: Message) -> None:
-        """Stamp a message, and offer it to each subscriber that wants its type."""
-        self._send(message, self.subscribers)
-
-    def _send(self, message: Message, subscribers: tuple[Subscriber, ...]) -> None:
+    def stamp(self, message: Message) -> Message:
+        """Fill in a message's stream, and its time if it has none."""
         message.stream = self.stream_id
         if message.timestamp is None:
             message.timestamp = time.time()
-        kind, data = message.type, None
-        for subscriber in subscribers:
-            if kind in subscriber.types:
-                data = data or to_json(message)
-                subscriber.offer(message, data)
+        return message
+
+    def publish(self, message: Message) -> None:
+        """Stamp a message, and offer it to each subscriber that wants its type."""
+        _send(self.stamp(message), self.subscribers)
+
+
+def _send(message: Message, subscribers: Iterable[Subscriber]) -> None:
+    kind, data = message.type, None
+    for subscriber in subscribers:
+        if kind in subscriber.types:
+            data = data or to_json(message)
+            subscriber.offer(message, data)
+
+
+def _cursor_of(event: LoggedEvent) -> int:
+    return event.cursor or 0
+
+
+def _join(subscriber: Subscriber, topics: list[Topic], after: int | None) -> None:
+    """Greet a subscriber, and add it. Missed events go between the configs and the rest."""
+    greeting = [topic.stamp(message) for topic in topics for message in topic.greeting()]
+    if after is not None:
+        missed = (event for topic in topics for event in topic.events_after(after))
+        greeting = [
+            *(each for each in greeting if isinstance(each, Config)),
+            *sorted(missed, key=_cursor_of),
+            *(each for each in greeting if not isinstance(each, Config)),
+        ]
+    for message in greeting:
+        _send(message, [subscriber])
+    for topic in topics:
+        topic.add(subscriber)
 
 
 class EventBus:
@@ -82,10 +114,22 @@ class EventBus:
     def __init__(self) -> None:
         self._topics: dict[str, Topic] = {}
         self._of_all: set[Subscriber] = set()
+        self._cursor = 0
+
+    def next_cursor(self) -> int:
+        """A number above all before it. As a time in µs, it also rises across restarts."""
+        self._cursor = max(self._cursor + 1, time.time_ns() // 1000)
+        return self._cursor
+
+    def log(self, topic: Topic, event: LoggedEvent) -> None:
+        """Number an event that is about to be published, and keep it for those who miss it."""
+        event.cursor = self.next_cursor()
+        (topic.markers if isinstance(event, Marker) else topic.events).append(event)
 
     def open(self, topic: Topic) -> None:
         """Make a topic known, and add the subscribers of all streams to it."""
         self._topics[topic.stream_id] = topic
+        self._cursor = max([self._cursor, *map(_cursor_of, topic.events)])
         self.admit(topic)
 
     def close(self, topic: Topic) -> None:
@@ -97,6 +141,8 @@ class EventBus:
     def reassign(self, topic: Topic, person: str | None) -> None:
         """Give a topic to another person, and remove the subscribers who may not see them."""
         topic.person = person
+        topic.events.clear()
+        topic.markers.clear()
         barred = [each for each in topic.subscribers if not each.principal.may_see(person)]
         self._dismiss(topic, barred, "The stream has another wearer.")
 
@@ -106,21 +152,26 @@ class EventBus:
             return
         for subscriber in self._of_all.difference(topic.subscribers):
             if subscriber.principal.may_see(topic.person):
-                topic.add(subscriber)
+                _join(subscriber, [topic], None)
 
     @contextmanager
-    def subscribed(self, subscriber: Subscriber, topic: Topic | None) -> Iterator[None]:
+    def subscribed(
+        self, subscriber: Subscriber, topic: Topic | None, after: int | None = None
+    ) -> Iterator[None]:
         """Send a subscriber one topic's messages, or for None those of all, present and future."""
         if topic is None:
             self._of_all.add(subscriber)
-        for each in [topic] if topic else self._topics.values():
-            if subscriber.principal.may_see(each.person):
-                each.add(subscriber)
+        topics = [topic] if topic else self._topics.values()
+        _join(
+            subscriber,
+            [each for each in topics if subscriber.principal.may_see(each.person)],
+            after,
+        )
         try:
             yield
         finally:
             self._of_all.discard(subscriber)
-            for each in [topic] if topic else self._topics.values():
+            for each in topics:
                 each.remove(subscriber)
 
     def _dismiss(self, topic: Topic, subscribers: Iterable[Subscriber], reason: str) -> None:

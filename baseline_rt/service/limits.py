@@ -17,6 +17,9 @@ MAX_WAIT_S = 10.0
 """A frame that a client has not taken after this long is dropped."""
 MAX_SIMULATORS, SPEED_PER_SIMULATOR = 500, 5
 MAX_LSL_OUTPUTS = 16
+MAX_STREAMS_PER_PERSON, MAX_SOCKETS_PER_PERSON, MAX_TOKENS_PER_PERSON = 8, 32, 100
+MAX_EVENTS, MAX_MARKERS, MAX_SAVED_EVENTS = 1000, 10_000, 100
+"""What a stream keeps for clients that missed it, and how much of it outlasts a restart."""
 MAX_MARKER_SKEW_S = 3600.0
 MAX_EARLY_VALUES, MAX_EARLY_DELIVERIES = 2_000_000, 20_000
 """What a stream holds of its source while its baseline is being looked up."""

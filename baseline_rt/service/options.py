@@ -13,6 +13,10 @@ from baseline_rt.settings import describe_faults
 
 _ORIGIN = re.compile(r"null|[a-z][a-z0-9+.-]*://[^/\s*]+")
 _DEFAULT_PORT = re.compile(r"^(http://.*):80$|^(https://.*):443$")
+_URL = re.compile(
+    r"https?://([!-.0-?A-~]+@)?([\w.-]+|\[[0-9A-Fa-f:]+\])(:[0-9]{1,5})?([/?][!-~]*)?", re.ASCII
+)
+_WEBHOOK_SECRET = re.compile(r"(whsec_)?([A-Za-z0-9+/]{4}){8,}([A-Za-z0-9+/]{2}[A-Za-z0-9+/=]=)?")
 _TOKEN = re.compile(r"[!-'*-~]+")
 
 
@@ -38,6 +42,8 @@ class ServiceOptions(BaseSettings):
     serial_port: CommaList = []
     max_streams: int = Field(default=3000, ge=1)
     max_sockets: int = Field(default=10_000, ge=1)
+    webhook: SecretStr | None = None
+    webhook_secret: SecretStr | None = None
 
     device: str | None = None
     address: str | None = None
@@ -68,6 +74,14 @@ class ServiceOptions(BaseSettings):
             )
         if options.token is not None and not _TOKEN.fullmatch(options.token.get_secret_value()):
             raise SettingsError("A token is printable ASCII, with no spaces or parentheses.")
+        if options.webhook and not _URL.fullmatch(options.webhook.get_secret_value()):
+            raise SettingsError("Expected a webhook's URL such as https://app.example/alerts.")
+        secret = options.webhook_secret
+        if secret and not _WEBHOOK_SECRET.fullmatch(secret.get_secret_value()):
+            raise SettingsError(
+                "A webhook's secret is whsec_ and the base64 of at least 24 random bytes. Leave it "
+                "out, and the service makes one."
+            )
         return options
 
 

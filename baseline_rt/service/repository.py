@@ -18,8 +18,9 @@ from baseline_rt.sources.layout import Layout
 from baseline_rt.store.archive import Archive, Imported, export_person
 from baseline_rt.store.database import plain_faults
 from baseline_rt.store.history import History, history, list_baselines
-from baseline_rt.store.records import BaselineInfo, PersonInfo, SavedStream
+from baseline_rt.store.records import BaselineInfo, Delivery, PersonInfo, SavedStream
 from baseline_rt.store.store import Store
+from baseline_rt.store.tokens import StoredToken
 from baseline_rt.store.writes import SaveBaseline
 
 
@@ -70,6 +71,14 @@ class Repository:
     async def saved_stream(self, stream_id: str) -> SavedStream | None:
         """What brings back one persistent stream."""
         return await self._after_writes(self._store.saved_stream, stream_id)
+
+    async def tokens(self) -> list[StoredToken]:
+        """Everyone's tokens."""
+        return await self._after_writes(self._store.tokens)
+
+    async def oldest_delivery(self) -> Delivery | None:
+        """The first in the webhook's outbox."""
+        return await self._after_writes(self._store.oldest_delivery)
 
     async def people(self) -> list[PersonInfo]:
         """Everyone of whom something is stored."""

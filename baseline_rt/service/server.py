@@ -15,8 +15,10 @@ import uvicorn
 
 from baseline_rt.api import StreamRequest
 from baseline_rt.errors import ServiceError
+from baseline_rt.files import write_private
 from baseline_rt.service import process
-from baseline_rt.service.auth import Access
+from baseline_rt.service.auth.access import Access
+from baseline_rt.service.auth.peer import can_identify_peers
 from baseline_rt.service.http.app import create_app
 from baseline_rt.service.http.uvicorn_adapter import HttpConnection
 from baseline_rt.service.limits import HEAD_TIMEOUT_S, MAX_HEAD_BYTES
@@ -26,7 +28,9 @@ from baseline_rt.service.repository import Repository
 from baseline_rt.service.streams.manager import ReplayRequest, StreamManager
 from baseline_rt.service.streams.requests import differences, has_same_source, normalised
 from baseline_rt.service.streams.tasks import PeriodicTasks
+from baseline_rt.service.webhook import Webhook, new_secret
 from baseline_rt.service.websocket.connection import Connection
+from baseline_rt.store.folder import DataFolder
 from baseline_rt.store.store import Store
 
 logger = logging.getLogger(__name__)
@@ -49,17 +53,21 @@ def serve(
     first_stream: StreamRequest | None,
     replay: ReplayRequest | None,
     prepare: Callable[[Store], None],
-    on_ready: Callable[[str], None],
+    on_ready: Callable[[str, str | None], None],
 ) -> None:
-    """Serve until SIGINT or SIGTERM. `prepare` may block; `on_ready` is given the URL."""
+    """Serve until SIGINT or SIGTERM. `prepare` may block.
+
+    `on_ready` is given the URL, and a link to the dashboard if the URL alone is not let in.
+    """
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
     logger.setLevel(logging.INFO)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # until uvicorn takes over
     options = options.model_copy(update={"max_sockets": process.allow_sockets(options.max_sockets)})
     with _bind(options.host, options.port) as listener, Store(options.data_dir) as store:
         prepare(store)
-        manager = StreamManager(Repository(store), options)
-        tasks, access = PeriodicTasks(manager), Access(options)
+        repository = Repository(store)
+        manager = StreamManager(repository, options, _webhook(options, repository, store.folder))
+        tasks, access = PeriodicTasks(manager), Access(options, manager.tokens)
         config = uvicorn.Config(
             create_app(manager, tasks, access),
             http=HttpConnection,
@@ -78,6 +86,7 @@ def serve(
         server = _Server(config)
 
         async def run() -> None:
+            await manager.tokens.load()
             manager.unrestored = dict.fromkeys(await manager.repository.saved_stream_ids(), "")
             if first_stream:
                 await _open_default(manager, first_stream, replay)
@@ -85,8 +94,8 @@ def serve(
             if stream := manager.streams.get(DEFAULT_STREAM) if first_stream else None:
                 await stream.settle()
             process.favour_latency()
-            store.folder.announce(url := _url(listener))
-            on_ready(url)
+            store.folder.announce(url := _url(listener), access.local_token)
+            on_ready(url, _dashboard_link(url, access, store.folder))
             if stream:
                 stream.announcer.outputs.append(status_log := StatusLogger(logger.info))
                 status_log.send(stream.status())
@@ -123,7 +132,30 @@ async def _open_default(
                 )
             return
         logger.warning("The persistent stream `default` had another source, and is replaced.")
-    await manager.open(DEFAULT_STREAM, request, replay)
+    await manager.open(DEFAULT_STREAM, request, replay=replay)
+
+
+def _webhook(options: ServiceOptions, repository: Repository, folder: DataFolder) -> Webhook | None:
+    """The operator's webhook. Without their secret, one is made and kept in the data folder."""
+    if options.webhook is None:
+        return None
+    if options.webhook_secret:
+        secret = options.webhook_secret.get_secret_value()
+    else:
+        if not (file := folder.webhook_secret_file).exists():
+            write_private(file, [new_secret().encode()])
+        logger.info("The webhook is signed with the secret in %s", file)
+        secret = file.read_text(encoding="utf-8").strip()
+    return Webhook(options.webhook.get_secret_value(), secret, repository)
+
+
+def _dashboard_link(url: str, access: Access, folder: DataFolder) -> str | None:
+    """A private page that leads on with the local token, which a command line would show to all."""
+    if access.has_service_token or can_identify_peers():
+        return None
+    page = f'<meta http-equiv="refresh" content="0; url={url}/#token={access.local_token}">'
+    write_private(folder.link_file, [page.encode()])
+    return folder.link_file.as_uri()
 
 
 def _bind(host: str, port: int) -> socket.socket:

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Protocol
 
@@ -12,6 +12,7 @@ from baseline_rt.messages import SourceState, Status
 from baseline_rt.sources.layout import Layout
 from baseline_rt.sources.push import PushSource
 from baseline_rt.sources.rate import PaceCheck, RateMeter
+from baseline_rt.sources.sender import PushFeed
 from baseline_rt.sources.simulator.generator import Simulator
 from baseline_rt.sources.simulator.source import SimulatedSource
 from baseline_rt.sources.source import Chunk, FatalSourceError, Source
@@ -78,7 +79,7 @@ class Link:
         self._supervisor = supervisor
         self._markers = markers
         self._tasks: list[asyncio.Task[None]] = []
-        self._started = self._stopping = self._sending = self._broken = False
+        self._started = self._stopping = self._broken = False
         self._advice: str | None = None
         self._remark: str | None = None
         self._timestamp = 0.0
@@ -88,7 +89,7 @@ class Link:
         self._connected_at: float | None = None
         self._heard_at = self._reported_at = time.monotonic()
         self._meter = RateMeter(self._heard_at, 0)
-        self._pace: PaceCheck | None = None
+        self._sender: PushFeed | None = None
         self._rate_problem: str | None = None
 
     @property
@@ -142,43 +143,30 @@ class Link:
         )
 
     @contextmanager
-    def sender(self) -> Iterator[Callable[[bytes], None]]:
-        """Admit one sender, and give the function that takes its messages of samples."""
-        source = self.source
-        if not isinstance(source, PushSource):
+    def sender(self) -> Iterator[PushFeed]:
+        """Admit one sender, and give what takes its samples."""
+        if not isinstance(self.source, PushSource):
             raise ConflictError("Only a stream of the device `push` takes samples.")
-        if self._sending:
+        if self._sender:
             raise ConflictError("Another client is already sending samples to this stream.")
-
-        self._pace = pace = PaceCheck(source.layout.rate_hz)
-        self._report_pace(pace)
-
-        def send(data: bytes) -> None:
-            if data:
-                self.samples(source.decode(data), time.time())
-                if self._heard_at >= pace.due_at or self._n_received >= pace.due_samples:
-                    pace.end_span(self._heard_at, self._n_received)
-                    self._report_pace(pace)
-
-        # One sender's pause loses nothing, but time that passed between two senders is lost.
-        self._broken = self.state is SourceState.STALLED
-        self._sending = True
+        is_back = self.state is SourceState.STALLED
+        self.reconnects += is_back
+        self._sender = PushFeed(self, self.source, self._heard_at if is_back else None)
         try:
-            yield send
+            yield self._sender
         finally:
-            self._sending, pace.in_doubt = False, False
-            self._report_pace(pace)
+            sender, self._sender = self._sender, None
+            sender.close()
 
     def check(self, now: float) -> None:
         """Check for silence. The supervisor calls this several times a second."""
+        if self._sender:
+            self._sender.check(now, self._heard_at)
         if self.state is _STREAMING:
             if now - self._heard_at > STALL_S:
                 self._enter(SourceState.STALLED, self._silence_advice())
         elif self.state not in _FINAL:
             self._check_silence(now)
-            if self._pace and self._pace.in_doubt:
-                self._pace.check_silence(now)
-                self._report_pace(self._pace)
             if now - self._reported_at >= REPORT_EVERY_S:
                 self._report()
 
@@ -240,7 +228,7 @@ class Link:
             timestamp = signal_time
         self._sink.on_marker(label, timestamp)
 
-    def _report_pace(self, pace: PaceCheck) -> None:
+    def report_pace(self, pace: PaceCheck) -> None:
         if self.state in _FINAL:
             return
         if pace.problem != self._rate_problem:

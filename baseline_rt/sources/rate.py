@@ -80,7 +80,3 @@ class PaceCheck:
                 "and send lost samples as NaN. Send a file at over 4 times real time."
             )
         self.in_doubt = bool(spans) and self.problem is None
-
-    def check_silence(self, now: float) -> None:
-        """A sender that has stopped leaves no doubt to wait for."""
-        self.in_doubt &= now < self.due_at + _PACE_SPAN_S

@@ -9,7 +9,7 @@ from pathlib import Path
 import filelock
 import platformdirs
 
-from baseline_rt.files import PARTIAL
+from baseline_rt.files import PARTIAL, write_private
 from baseline_rt.store.errors import FolderInUseError
 
 PRIVATE_FOLDER, PRIVATE_FILE = 0o700, 0o600
@@ -28,6 +28,8 @@ class DataFolder:
         self.path = path = (path or default_folder()).expanduser().absolute()
         self.store_file = path / STORE_NAME
         self.recordings = path / "recordings"
+        self.token_file, self.link_file = path / "store.token", path / "store.html"
+        self.webhook_secret_file = path / "store.webhook-secret"
         self._url_file = path / "store.url"
         self._lock = filelock.FileLock(
             path / "store.lock", blocking=False, mode=PRIVATE_FILE, thread_local=False
@@ -43,8 +45,8 @@ class DataFolder:
         try:
             self._lock.acquire()
         except filelock.Timeout:
-            raise FolderInUseError(self.path, self._holders_url()) from None
-        self._url_file.unlink(missing_ok=True)
+            raise FolderInUseError(self.path, _read_note(self._url_file)) from None
+        self._remove_notes()
         for entry, mode in (self.store_file, PRIVATE_FILE), (self.recordings, PRIVATE_FOLDER):
             _restrict(entry, mode)
 
@@ -63,25 +65,35 @@ class DataFolder:
             else:
                 path.unlink(missing_ok=True)
 
-    def announce(self, url: str) -> None:
-        """Note the service's URL, for other processes that find the folder locked."""
+    def announce(self, url: str, local_token: str | None = None) -> None:
+        """Note the service's URL and local token, for this account's other processes."""
         with suppress(OSError):  # a full disk must not keep the service from starting
-            self._url_file.touch(PRIVATE_FILE)
-            self._url_file.write_text(url, encoding="utf-8")
+            if local_token:
+                write_private(self.token_file, [local_token.encode()])
+            write_private(self._url_file, [url.encode()])
+
+    def local_access(self) -> tuple[str | None, str | None]:
+        """What `announce` noted, as far as this account may read it."""
+        return _read_note(self._url_file), _read_note(self.token_file)
 
     def close(self) -> None:
         """Let another process take the folder."""
         if self._lock.is_locked:
-            self._url_file.unlink(missing_ok=True)
+            self._remove_notes()
             self._lock.release()
+
+    def _remove_notes(self) -> None:
+        for note in self._url_file, self.token_file, self.link_file:
+            note.unlink(missing_ok=True)
 
     def _is_ours(self, entry: Path) -> bool:
         return entry == self.recordings or entry.stem == self.store_file.stem
 
-    def _holders_url(self) -> str | None:
-        with suppress(FileNotFoundError):
-            return self._url_file.read_text(encoding="utf-8") or None
-        return None
+
+def _read_note(path: Path) -> str | None:
+    with suppress(OSError):
+        return path.read_text(encoding="utf-8") or None
+    return None
 
 
 def _restrict(path: Path, mode: int) -> None:

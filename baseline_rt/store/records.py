@@ -4,13 +4,18 @@ from typing import Any
 
 import msgspec
 
+from baseline_rt.messages import Drift
 
-class PersonInfo(msgspec.Struct, frozen=True, gc=False):
-    """Someone of whom something is stored."""
+
+class PersonInfo(msgspec.Struct, frozen=True):
+    """Someone of whom something is stored. `alerts` stand on their running streams."""
 
     name: str
     n_baselines: int
     n_streams: int
+    last_seen: float | None = None
+    usable_minutes: float = 0.0
+    alerts: list[Drift] = []
 
 
 class BaselineInfo(msgspec.Struct, frozen=True, gc=False):
@@ -36,6 +41,18 @@ class AlertRecord(msgspec.Struct, frozen=True, gc=False):
     size_db: float
 
 
+class FeedbackSummary(msgspec.Struct, frozen=True, gc=False):
+    """The time that one metric was fed back. The last two leave out what was held."""
+
+    metric: str
+    channels: list[str]
+    direction: str
+    seconds: float
+    held_share: float
+    mean_power_db: float | None
+    reward_share: float | None
+
+
 class StreamSummary(msgspec.Struct, frozen=True, gc=False):
     """One person's time on one stream. Saving the same `id` again replaces it.
 
@@ -53,6 +70,9 @@ class StreamSummary(msgspec.Struct, frozen=True, gc=False):
     usable_share: float
     band_means_db: dict[str, list[float]]
     alerts: list[AlertRecord]
+    ended_at: float | None = None
+    usable_s: float | None = None
+    feedback: list[FeedbackSummary] = []
 
 
 class SavedStream(msgspec.Struct, frozen=True):
@@ -63,4 +83,11 @@ class SavedStream(msgspec.Struct, frozen=True):
     wearer_erased: bool = False
     baseline_id: str | None = None
     state: bytes | None = None
-    saved_at: float = 0.0
+    progress: bytes | None = None
+
+
+class Delivery(msgspec.Struct, frozen=True):
+    """A request that the webhook has yet to make."""
+
+    id: str
+    body: bytes

@@ -22,7 +22,7 @@ from baseline_rt.store.folder import PRIVATE_FOLDER, STORE_NAME, DataFolder
 from baseline_rt.store.records import PersonInfo, StreamSummary
 from baseline_rt.store.store import Store
 from baseline_rt.store.tables import baselines, contents, people, requests, summaries
-from baseline_rt.store.writes import describe, put_baseline
+from baseline_rt.store.writes import describe, put_baseline, summary_values
 
 _MAX_UNREADABLE_RUN = 20_000
 # What is garbled, or belongs to a row that is lost, raises one of these and stays behind.
@@ -30,7 +30,10 @@ _GARBLED = (IntegrityError, msgspec.DecodeError, KeyError, TypeError, ValueError
 
 
 def rescue(damaged: Path | None, destination: Path) -> list[PersonInfo]:
-    """Copy a damaged folder into a new one, and list who is in it. The first is only read."""
+    """Copy a damaged folder into a new one, and list who is in it. The first is only read.
+
+    Tokens stay behind, since a damaged page could bring back one that was revoked.
+    """
     if (destination.expanduser() / STORE_NAME).exists():
         raise ConflictError(f"{destination} holds a store already. Choose a new folder.")
     with closing(DataFolder(damaged)) as folder:
@@ -38,7 +41,7 @@ def rescue(damaged: Path | None, destination: Path) -> list[PersonInfo]:
         with closing(_open(folder.store_file)) as source, Store(destination) as store:
             with store.database.transaction() as connection:
                 _copy(source, connection, people, {})
-                _copy(source, connection, summaries, {"summary": StreamSummary})
+                _copy_summaries(source, connection)
                 _copy(source, connection, requests, {"request": dict})
                 _copy_baselines(source, connection)
                 theirs = set(connection.scalars(select(people.c.folder)))
@@ -68,6 +71,13 @@ def _copy(
             for column, kind in json_columns.items():
                 msgspec.json.decode(row[column], type=kind)
             connection.execute(insert(table), row)
+
+
+def _copy_summaries(source: sqlite3.Connection, connection: Connection) -> None:
+    for row in _readable_rows(source, summaries):
+        with suppress(*_GARBLED):
+            summary = msgspec.json.decode(row["summary"], type=StreamSummary)
+            connection.execute(insert(summaries), row | summary_values(summary))
 
 
 def _copy_baselines(source: sqlite3.Connection, connection: Connection) -> None:

@@ -18,8 +18,18 @@ from baseline_rt.errors import NotFoundError, StoreError
 from baseline_rt.store.database import Database, plain_faults
 from baseline_rt.store.folder import PRIVATE_FOLDER, DataFolder
 from baseline_rt.store.people import ANONYMOUS, Person, clean_name
-from baseline_rt.store.records import PersonInfo, SavedStream
-from baseline_rt.store.tables import baselines, contents, erasures, people, requests, summaries
+from baseline_rt.store.records import Delivery, PersonInfo, SavedStream
+from baseline_rt.store.tables import (
+    baselines,
+    contents,
+    erasures,
+    outbox,
+    people,
+    requests,
+    summaries,
+    tokens,
+)
+from baseline_rt.store.tokens import StoredToken
 from baseline_rt.store.writes import Write, enrol
 
 _CONTENT = select(contents.c.crc32, contents.c.data).where(contents.c.baseline == bindparam("row"))
@@ -115,9 +125,7 @@ class Store:
             if row is None:
                 return None
             request, is_erased = msgspec.json.decode(row.request, type=dict), row.person is None
-        return SavedStream(
-            stream_id, request, is_erased, row.baseline, row.state, row.saved_at or 0
-        )
+        return SavedStream(stream_id, request, is_erased, row.baseline, row.state, row.progress)
 
     def recordings_folder(self, person: Person) -> Path:
         """Where this person's recordings go, so that export and erase find them."""
@@ -137,13 +145,33 @@ class Store:
 
     def people(self) -> list[PersonInfo]:
         """Everyone of whom something is stored, by name."""
-        counts = (
-            select(func.count()).where(table.c.person == people.c.row).scalar_subquery()
-            for table in (baselines, summaries)
+        totals = (
+            select(total).where(table.c.person == people.c.row).scalar_subquery()
+            for table, total in (
+                (baselines, func.count()),
+                (summaries, func.count()),
+                (summaries, func.max(summaries.c.ended_at)),
+                (summaries, func.coalesce(func.sum(summaries.c.usable_s), 0.0) / 60),
+            )
         )
         with self.database.transaction() as connection:
-            rows = connection.execute(select(people.c.name, *counts).order_by(people.c.name))
+            rows = connection.execute(select(people.c.name, *totals).order_by(people.c.name))
             return [PersonInfo(*row) for row in rows]
+
+    def tokens(self) -> list[StoredToken]:
+        """Everyone's tokens, oldest first."""
+        query = select(tokens, people.c.name).join(people).order_by(tokens.c.created_at)
+        with self.database.transaction() as connection:
+            return [
+                StoredToken(row.id, row.name, row.digest, row.created_at, row.expires_at)
+                for row in connection.execute(query)
+            ]
+
+    def oldest_delivery(self) -> Delivery | None:
+        """The first in the webhook's outbox."""
+        query = select(outbox.c.id, outbox.c.body).order_by(outbox.c.row).limit(1)
+        with self.database.transaction() as connection:
+            return next((Delivery(*row) for row in connection.execute(query).all()), None)
 
     def delete_baseline(self, person: Person, baseline_id: str) -> None:
         """Delete one baseline. One that was pooled from it stays."""
@@ -221,7 +249,8 @@ def _detach_streams(connection: Connection, owner: int) -> None:
         connection.execute(
             update(requests)
             .where(requests.c.stream == stream_id)
-            .values(person=None, request=msgspec.json.encode(fields), baseline=None, state=None)
+            .values(person=None, request=msgspec.json.encode(fields), baseline=None)
+            .values(state=None, progress=None)
         )
 
 

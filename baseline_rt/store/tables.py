@@ -68,6 +68,8 @@ summaries = Table(
     Column("id", Text, nullable=False),
     Column("started_at", Float, nullable=False),
     Column("summary", LargeBinary, nullable=False),
+    Column("ended_at", Float),
+    Column("usable_s", Float),
     UniqueConstraint("person", "id"),
 )
 
@@ -80,7 +82,27 @@ requests = Table(
     Column("request", LargeBinary, nullable=False),
     Column("baseline", Text),  # the id of the one in force
     Column("state", LargeBinary),  # the engine's, against that baseline
-    Column("saved_at", Float),
+    Column("progress", LargeBinary),  # its clock, its sender's count and its latest events
+)
+
+tokens = Table(
+    "tokens",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _owner(),
+    Column("digest", LargeBinary, nullable=False),
+    Column("created_at", Float, nullable=False),
+    Column("expires_at", Float, nullable=False),
+)
+
+# What the webhook has not delivered yet, in order.
+outbox = Table(
+    "outbox",
+    metadata,
+    Column("row", Integer, primary_key=True),
+    _owner(),
+    Column("id", Text, nullable=False, unique=True),
+    Column("body", LargeBinary, nullable=False),
 )
 
 # Erasures that have begun. One that a kill cuts short is finished when the store next opens.

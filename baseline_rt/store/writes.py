@@ -4,7 +4,7 @@ import secrets
 import time
 import zlib
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Protocol
 
 import msgspec
 from sqlalchemy import Connection, bindparam, delete, func, select, update
@@ -14,8 +14,19 @@ from baseline_rt.engine.baseline.model import Baseline
 from baseline_rt.errors import ConflictError
 from baseline_rt.messages import Screening
 from baseline_rt.store.people import Person
-from baseline_rt.store.records import BaselineInfo, SavedStream, StreamSummary
-from baseline_rt.store.tables import baselines, contents, people, requests, summaries
+from baseline_rt.store.records import BaselineInfo, Delivery, SavedStream, StreamSummary
+from baseline_rt.store.tables import (
+    baselines,
+    contents,
+    outbox,
+    people,
+    requests,
+    summaries,
+    tokens,
+)
+from baseline_rt.store.tokens import StoredToken
+
+MAX_OUTBOX = 100_000
 
 # Building a statement costs more than running it, and a batch may hold thousands of writes.
 _FIND_PERSON = select(people.c.row).where(people.c.name == bindparam("name"))
@@ -33,6 +44,8 @@ _PUT_BASELINE = (
 )
 _PUT_CONTENT = insert(contents).on_conflict_do_nothing()
 _PUT_SUMMARY = insert(summaries).prefix_with("OR REPLACE")
+_ADD_DELIVERY = insert(outbox).returning(outbox.c.row)
+_COUNT_OUTBOX = select(func.count()).select_from(outbox)
 _PUT_STREAM = insert(requests).prefix_with("OR REPLACE")
 
 
@@ -77,15 +90,8 @@ class SaveSummary:
     summary: StreamSummary
 
     def apply(self, connection: Connection) -> None:
-        connection.execute(
-            _PUT_SUMMARY,
-            {
-                "person": enrol(connection, self.person),
-                "id": self.summary.id,
-                "started_at": self.summary.started_at,
-                "summary": msgspec.json.encode(self.summary),
-            },
-        )
+        values = summary_values(self.summary) | {"person": enrol(connection, self.person)}
+        connection.execute(_PUT_SUMMARY, values)
 
 
 @dataclass(frozen=True)
@@ -107,7 +113,7 @@ class SaveStream:
                 "request": msgspec.json.encode(stream.request),
                 "baseline": None if is_orphan else stream.baseline_id,
                 "state": None if is_orphan else stream.state,
-                "saved_at": stream.saved_at,
+                "progress": stream.progress,
             },
         )
 
@@ -123,7 +129,91 @@ class ForgetStream:
         connection.execute(delete(requests).where(requests.c.stream == self.stream))
 
 
-Write: TypeAlias = SaveBaseline | SaveScreening | SaveSummary | SaveStream | ForgetStream
+@dataclass(frozen=True)
+class SaveToken:
+    """Store a person's token, and drop those of theirs that have expired."""
+
+    person: Person
+    token: StoredToken
+
+    def apply(self, connection: Connection) -> None:
+        owner = enrol(connection, self.person)
+        has_expired = tokens.c.expires_at < self.token.created_at
+        connection.execute(delete(tokens).where(tokens.c.person == owner, has_expired))
+        connection.execute(insert(tokens), self.token._asdict() | {"person": owner})
+
+
+@dataclass(frozen=True)
+class RevokeToken:
+    """Delete a token."""
+
+    id: str
+    person: None = None
+
+    def apply(self, connection: Connection) -> None:
+        connection.execute(delete(tokens).where(tokens.c.id == self.id))
+
+
+@dataclass(frozen=True)
+class QueueDelivery:
+    """Add to the webhook's outbox. Past `MAX_OUTBOX`, the oldest make way."""
+
+    person: Person
+    delivery: Delivery
+
+    def apply(self, connection: Connection) -> None:
+        values = msgspec.structs.asdict(self.delivery) | {"person": enrol(connection, self.person)}
+        row = connection.execute(_ADD_DELIVERY, values).scalar_one()
+        if (
+            row > MAX_OUTBOX
+            and (n_rows := connection.execute(_COUNT_OUTBOX).scalar_one()) > MAX_OUTBOX
+        ):
+            oldest = select(outbox.c.row).order_by(outbox.c.row).limit(n_rows - MAX_OUTBOX)
+            connection.execute(delete(outbox).where(outbox.c.row.in_(oldest)))
+
+
+@dataclass(frozen=True)
+class DropDelivery:
+    """Remove a delivery that has been made."""
+
+    id: str
+    person: None = None
+
+    def apply(self, connection: Connection) -> None:
+        connection.execute(delete(outbox).where(outbox.c.id == self.id))
+
+
+@dataclass(frozen=True)
+class PostponeDelivery:
+    """Move a delivery to the end of the outbox."""
+
+    id: str
+    person: None = None
+
+    def apply(self, connection: Connection) -> None:
+        last = select(func.max(outbox.c.row)).scalar_subquery()
+        connection.execute(update(outbox).where(outbox.c.id == self.id).values(row=last + 1))
+
+
+class Write(Protocol):
+    """One change. It is left out if its `person` has been erased."""
+
+    @property
+    def person(self) -> Person | None: ...
+
+    def apply(self, connection: Connection) -> None: ...
+
+
+def summary_values(summary: StreamSummary) -> dict[str, object]:
+    """A summary's columns. One of format 1 has neither its end nor its usable seconds."""
+    usable_s = summary.usable_s
+    return {
+        "id": summary.id,
+        "started_at": summary.started_at,
+        "ended_at": summary.ended_at or summary.started_at + summary.seconds,
+        "usable_s": summary.seconds * summary.usable_share if usable_s is None else usable_s,
+        "summary": msgspec.json.encode(summary),
+    }
 
 
 def enrol(connection: Connection, person: Person) -> int:

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from websockets.sync.server import serve
 
 from baseline_rt.client import Client, RefusedError, subscription
-from baseline_rt.client.subscription import AlertLedger
+from baseline_rt.client.ledger import AlertLedger
 from baseline_rt.errors import ServiceError, SourceError
 from baseline_rt.messages import Drift, SourceState, Status
 from tests.cables import Cable

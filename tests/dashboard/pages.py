@@ -1,5 +1,10 @@
 """Moves that the dashboard's tests share."""
 
+import threading
+from contextlib import contextmanager
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
 from playwright.sync_api import expect
 
 MARKUP = "<img src=x onerror=alert(1)>/é"
@@ -19,3 +24,23 @@ def press(page, label):
 def forgive(errors, *phrases):
     """Drop the lines that the browser itself logs when a request fails."""
     errors[:] = [error for error in errors if not any(phrase in error for phrase in phrases)]
+
+
+def open_client(page, url):
+    page.route("**/favicon.ico", lambda route: route.fulfill(status=204))
+    page.goto(f"{url}/health")
+    page.evaluate(
+        "async url => { client = new (await import('/client.js')).Client({ url }); }", url
+    )
+
+
+@contextmanager
+def serving(folder):
+    """A site of another origin than the service's. Gives its URL."""
+    files = partial(SimpleHTTPRequestHandler, directory=folder)
+    with ThreadingHTTPServer(("127.0.0.1", 0), files) as site:
+        threading.Thread(target=site.serve_forever, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{site.server_port}"
+        finally:
+            site.shutdown()

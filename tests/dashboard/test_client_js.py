@@ -1,26 +1,16 @@
 """client.js as an app would use it, and the example page."""
 
-import threading
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+import re
 from pathlib import Path
 
 from playwright.sync_api import expect
 
 from tests.cables import Cable
-from tests.dashboard.pages import OUTAGE, forgive
-from tests.dashboard.test_declarations import members
+from tests.dashboard.node import PACKAGE
+from tests.dashboard.pages import OUTAGE, forgive, open_client, serving
 from tests.wearers import Wearer
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "web_page.html"
-
-
-def open_client(page, url):
-    page.route("**/favicon.ico", lambda route: route.fulfill(status=204))
-    page.goto(f"{url}/health")
-    page.evaluate(
-        "async url => { client = new (await import('/client.js')).Client({ url }); }", url
-    )
 
 
 def test_it_has_the_declared_methods_and_rejects_with_a_code(page, server, errors):
@@ -28,7 +18,10 @@ def test_it_has_the_declared_methods_and_rejects_with_a_code(page, server, error
     present = page.evaluate(
         "Object.keys(client).concat(Object.getOwnPropertyNames(client.__proto__))"
     )
-    assert set(present) == members("Client")
+    declared = re.search(
+        r"class Client {(.*?)\n}", (PACKAGE / "client.d.ts").read_text("utf-8"), re.S
+    )[1]
+    assert set(present) == set(re.findall(r"^  (\w+)[:(]", declared, re.MULTILINE))
     assert page.evaluate("client.follow('nobody', () => {}).catch(e => e.code)") == "not_found"
     forgive(errors, "status of 404")
 
@@ -69,11 +62,8 @@ def test_the_example_page_follows_a_stream_from_another_origin(page, server, tmp
     source = EXAMPLE.read_text(encoding="utf-8").replace("http://127.0.0.1:8256", server.url)
     (tmp_path / "index.html").write_text(source, encoding="utf-8")
     wearer = Wearer(server)
-    files = partial(SimpleHTTPRequestHandler, directory=tmp_path)
-    with ThreadingHTTPServer(("127.0.0.1", 0), files) as site:
-        threading.Thread(target=site.serve_forever, daemon=True).start()
-        page.goto(f"http://127.0.0.1:{site.server_port}")
-        site.shutdown()
+    with serving(tmp_path) as url:
+        page.goto(url)
     expect(page.get_by_role("status")).not_to_be_empty()
 
     wearer.start("noise", "AF8")

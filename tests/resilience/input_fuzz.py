@@ -5,6 +5,7 @@ import json
 import random
 import re
 import socket
+import time
 from collections import Counter
 from contextlib import suppress
 
@@ -12,6 +13,7 @@ import numpy as np
 from websockets.exceptions import ConnectionClosed
 from websockets.frames import Frame, Opcode
 
+from baseline_rt.api import INDEXED_HEADER
 from tests.resilience.rig import assert_unharmed, calibrate, handshake, raw_socket, signal_of
 from tests.servers import Server, read_until
 from tests.store.samples import members, zipped
@@ -79,6 +81,9 @@ def _try_samples(server, rng):
     stream = server.open(person="ana", settings={"alignment": rng.choice(_ALIGNMENTS)})
     path = f"/streams/{stream}/samples"
     messages = [_odd_message(rng) for _ in range(rng.randint(1, 5))]
+    if rng.random() < 0.4:
+        path += "?indexed=true"
+        messages = [_with_odd_header(rng, each) for each in messages]
     if rng.random() < 0.3:
         outcome = "broken framing"
         frames = b"".join(Frame(rng.choice([*Opcode]), b"1234").serialize(mask=True) for _ in "abc")
@@ -117,6 +122,14 @@ def _odd_message(rng):
     data = rows.astype("<f4").tobytes()
     whole = [data, rng.randbytes(len(data)), [data[:5], b"", data[5:]], b""]
     return rng.choice([*whole * 4, data + b"x", "text"])
+
+
+def _with_odd_header(rng, message):
+    index = rng.choice([0, 0, 700, 1500, 10**6, 2**53 - 1, 2**53, 2**64 - 1, rng.randrange(2**40)])
+    now = time.time()
+    stamp = rng.choice([now, now, now + index / 256, now + 3e7, 3.9e9, now * 1e3, *_ODD_SAMPLES])
+    header = INDEXED_HEADER.pack(index, stamp)[: rng.choice([16] * 9 + [3])]
+    return header + message if isinstance(message, bytes) else message
 
 
 def _damage_bytes(rng, data):

@@ -17,6 +17,7 @@ from tests.resilience.kills import kills
 from tests.resilience.leaks import churn, stalled_clients
 from tests.resilience.limits import limits
 from tests.resilience.privacy import privacy
+from tests.resilience.remote import remote_study
 from tests.resilience.starting import refused_starts
 from tests.resilience.stopping import isolation, signals
 
@@ -33,6 +34,7 @@ _QUICK = {
     input_fuzz: {"n_cases": 15},
     limits: {"limit_s": _BUSY_MACHINE_S},
     privacy: {"n_rounds": 1},
+    remote_study: {"n_people": 6, "speed": 20},
 }
 
 

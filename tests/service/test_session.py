@@ -10,10 +10,10 @@ import pytest
 
 from baseline_rt.api import CalibrationRequest, StreamChange, StreamRequest
 from baseline_rt.errors import StoreError
+from baseline_rt.service.auth.principal import OWNER
 from baseline_rt.service.bus import TYPES
 from baseline_rt.service.options import ServiceOptions
 from baseline_rt.service.outputs import lsl
-from baseline_rt.service.principal import OWNER
 from baseline_rt.service.repository import Repository
 from baseline_rt.service.streams import stream as stream_module
 from baseline_rt.service.streams.manager import StreamManager
@@ -45,7 +45,7 @@ class Rig:
         self.stream.on_samples(samples, time.time())
 
     async def calibrate(self, muse):
-        await self.session.calibrate(CalibrationRequest(seconds=20))
+        await self.session.calibrate(CalibrationRequest(seconds=20), OWNER)
         while not self.session.is_saving:
             self.push(muse(0.25))
         self.published.clear()

@@ -8,8 +8,8 @@ import pytest
 
 from baseline_rt.api import StreamRequest
 from baseline_rt.errors import ConflictError
+from baseline_rt.service.auth.principal import OWNER
 from baseline_rt.service.options import ServiceOptions
-from baseline_rt.service.principal import OWNER
 from baseline_rt.service.repository import Repository
 from baseline_rt.service.streams.manager import StreamManager
 from baseline_rt.store.store import Store

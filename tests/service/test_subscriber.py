@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from websockets.frames import CloseCode
 
 from baseline_rt.messages import Marker, Samples, SourceState, Status
+from baseline_rt.service.auth.principal import OWNER
 from baseline_rt.service.bus import TYPES, Topic
 from baseline_rt.service.limits import MAX_QUEUE_BYTES, MAX_WAIT_S
-from baseline_rt.service.principal import OWNER
 from baseline_rt.service.websocket import subscriber
 
 

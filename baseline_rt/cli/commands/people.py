@@ -1,6 +1,7 @@
 """`baseline-rt people`: list, export, import and erase what is stored of each person."""
 
 import os
+import time
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeAlias
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, TypeAlias
 import typer
 
 from baseline_rt.cli.reporting import JsonOption
-from baseline_rt.errors import ConflictError, NotFoundError
+from baseline_rt.errors import ConflictError, InvalidInputError, NotFoundError
 
 if TYPE_CHECKING:
     from baseline_rt.cli.people_backend import FolderBackend, ServiceBackend
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 app = typer.Typer()
 people = typer.Typer(
     no_args_is_help=True,
-    help="List, export, import and erase people, whether or not the service is running.",
+    help="List, export, import and erase people and issue tokens, with or without a service.",
 )
 app.add_typer(people, name="people")
 
@@ -63,7 +64,7 @@ def import_person(
     data_dir: DataDir = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Add an export to the store. Nothing that is there already changes."""
+    """Add an export to the store. The person's own baselines stay first."""
     from baseline_rt.store.archive import Archive
     from baseline_rt.store.people import clean_name
 
@@ -92,6 +93,36 @@ def erase(
     with _backend(_checked(data_dir)) as backend:
         backend.erase(name)
     typer.echo("Erased.")
+
+
+@people.command()
+def token(
+    name: Name,
+    expires_in_s: Annotated[
+        float | None, typer.Option(help="How long it lasts.", show_default="90 days")
+    ] = None,
+    list_them: Annotated[bool, typer.Option("--list", help="List their tokens instead.")] = False,
+    revoke: Annotated[str | None, typer.Option(metavar="ID", help="Revoke one instead.")] = None,
+    data_dir: DataDir = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Print a new token that reaches only this person's streams and data."""
+    from baseline_rt.api import DEFAULT_TOKEN_LIFE_S, MAX_TOKEN_LIFE_S
+
+    life_s = DEFAULT_TOKEN_LIFE_S if expires_in_s is None else expires_in_s
+    if not 0 < life_s <= MAX_TOKEN_LIFE_S:
+        raise InvalidInputError(f"Expected --expires-in-s of up to ten years, but got {life_s:g}.")
+    with _backend(_checked(data_dir)) as backend:
+        if revoke is not None:
+            backend.revoke_token(name, revoke)
+            typer.echo("Revoked.")
+        elif as_json:
+            _print_json(backend.tokens(name) if list_them else backend.issue_token(name, life_s))
+        elif list_them:
+            for each in backend.tokens(name):
+                typer.echo(f"{each.id}  expires {time.ctime(each.expires_at)}")
+        else:
+            typer.echo(backend.issue_token(name, life_s).token)
 
 
 @people.command()

@@ -59,6 +59,9 @@ def serve(
     serial_port: Annotated[list[str] | None, _access("Let clients open this port too.")] = None,
     max_streams: Annotated[int | None, _access("Refuse more.", show_default="3000")] = None,
     max_sockets: Annotated[int | None, _access("Refuse more.", show_default="10000")] = None,
+    webhook: Annotated[
+        str | None, _access("Post alerts and calibration outcomes there.", metavar="URL")
+    ] = None,
     rate_hz: RateOption = None,
     rename: RenameOption = None,
     board: BoardOption = None,
@@ -79,6 +82,7 @@ def serve(
         serial_port=serial_port,
         max_streams=max_streams,
         max_sockets=max_sockets,
+        webhook=webhook,
         device=device,
         address=address,
         replay=replay,

@@ -5,7 +5,7 @@ from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
-from fastapi import FastAPI, Request, Response
+from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.routing import Route
@@ -14,14 +14,15 @@ from starlette.types import ASGIApp
 
 from baseline_rt.api import ErrorReply
 from baseline_rt.errors import BaselineError, InvalidInputError
-from baseline_rt.service.auth import Access
+from baseline_rt.service.auth.access import Access
+from baseline_rt.service.http.dependencies import authorise
 from baseline_rt.service.http.middleware import Cors, RequestChecks, refuse
 from baseline_rt.service.http.responses import COMPONENTS, Reply, described
-from baseline_rt.service.http.routes import people, status, streams
+from baseline_rt.service.http.routes import people, status, streams, tokens
 from baseline_rt.service.streams.manager import StreamManager
 from baseline_rt.service.streams.tasks import PeriodicTasks
 
-_DASHBOARD = Path(__file__).parents[1] / "dashboard"
+_DASHBOARD, _JAVASCRIPT = (Path(__file__).parents[1] / name for name in ("dashboard", "javascript"))
 _MAX_FAULTS_SHOWN = 5
 _DESCRIPTION = """Wearable EEG features aligned to a personal baseline.
 
@@ -56,9 +57,9 @@ def create_app(manager: StreamManager, tasks: PeriodicTasks, access: Access) -> 
             HTTPException: _on_http_error,
         },
     )
-    app.state.manager, app.state.tasks = manager, tasks
-    for router in (status.router, streams.router, people.router):
-        app.include_router(router, prefix="/v1")
+    app.state.manager, app.state.tasks, app.state.access = manager, tasks, access
+    for router in (status.router, streams.router, people.router, tokens.router):
+        app.include_router(router, prefix="/v1", dependencies=[Depends(authorise)])
     app.include_router(status.unversioned_router)
     _add_dashboard(app)
     return Cors(RequestChecks(app, access), access)
@@ -74,6 +75,10 @@ def _add_dashboard(app: FastAPI) -> None:
     files = StaticFiles(directory=_DASHBOARD, html=True, check_dir=False)
     paths = [path.relative_to(_DASHBOARD).as_posix() for path in _DASHBOARD.rglob("*.*")]
     app.router.routes.extend(Route(f"/{path}", files, methods=["GET"]) for path in ["", *paths])
+    client = StaticFiles(directory=_JAVASCRIPT)
+    app.router.routes.extend(
+        Route(f"/client.{end}", client, methods=["GET"]) for end in ("js", "d.ts")
+    )
 
 
 async def _on_error(_: Request, error: BaselineError) -> Response:

@@ -10,7 +10,8 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from baseline_rt.errors import BaselineError, InvalidInputError
-from baseline_rt.service.auth import Access
+from baseline_rt.service.auth.access import Access
+from baseline_rt.service.auth.principal import Principal
 from baseline_rt.service.errors import TooLargeError, UnauthorizedError, refusal
 from baseline_rt.service.limits import BODY_TIMEOUT_S, MAX_BODY_BYTES, MAX_NESTING
 
@@ -39,7 +40,10 @@ class Cors(CORSMiddleware):
 
     def __init__(self, app: ASGIApp, access: Access) -> None:
         super().__init__(
-            app, allow_methods=["*"], allow_headers=["*"], expose_headers=["Content-Disposition"]
+            app,
+            allow_methods=["*"],
+            allow_headers=["*"],
+            expose_headers=["Content-Disposition", "Link"],
         )
         self._access = access
 
@@ -61,13 +65,10 @@ class RequestChecks:
             await send(message)
 
         request = Request(scope, receive)
-        headers = request.headers
         try:
-            self._access.check_caller(headers.getlist("host"), headers.getlist("origin"))
+            self._access.check_route(request.headers.getlist)
             if scope["path"].startswith(_NEEDS_TOKEN):
-                request.state.principal = self._access.authenticate(
-                    headers.getlist("authorization")
-                )
+                request.state.principal = await self._authenticate(request)
             if not _is_upload(scope):
                 receive = _replaying(await _read_json(request), receive)
                 # `curl -d` calls JSON a form. Forms from foreign pages were refused above.
@@ -78,6 +79,12 @@ class RequestChecks:
             pass
         else:
             await self._app(scope, receive, send_safely)
+
+    async def _authenticate(self, request: Request) -> Principal:
+        if principal := self._access.by_token(request.headers.getlist):
+            return principal
+        answer = request.state.peer.is_own_account
+        return self._access.by_account(await asyncio.shield(asyncio.wrap_future(answer)))
 
 
 def _is_upload(scope: Scope) -> bool:

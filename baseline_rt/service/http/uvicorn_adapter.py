@@ -5,6 +5,7 @@ import asyncio
 import h11
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
+from baseline_rt.service.auth.peer import Peer
 from baseline_rt.service.limits import HEAD_TIMEOUT_S, SHUTDOWN_GRACE_S
 
 
@@ -15,6 +16,7 @@ class HttpConnection(H11Protocol):
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
+        self.app_state = {"peer": Peer(*map(transport.get_extra_info, ("peername", "sockname")))}
         self._await_head()
 
     def on_response_complete(self) -> None:

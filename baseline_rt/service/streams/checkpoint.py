@@ -4,20 +4,27 @@ import asyncio
 import logging
 import math
 import time
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
-from baseline_rt.api import StreamRequest
+from baseline_rt.api import Ack, StreamRequest
 from baseline_rt.engine.commands import Resume
 from baseline_rt.engine.engine import Engine
-from baseline_rt.engine.features.spectra import plan_framing
+from baseline_rt.engine.features.spectra import Framing, plan_framing
 from baseline_rt.engine.snapshot import EngineState
 from baseline_rt.errors import InvalidInputError, StoreError
+from baseline_rt.messages import LoggedEvent
 from baseline_rt.recordings.recorder import RecordingEngine
+from baseline_rt.service.bus import Topic
+from baseline_rt.service.limits import MAX_SAVED_EVENTS
 from baseline_rt.service.repository import Repository
 from baseline_rt.service.selection import Selection
+from baseline_rt.service.streams.sequence import PushSequence
 from baseline_rt.settings import Settings
 from baseline_rt.sources.layout import Layout
 from baseline_rt.store.records import SavedStream
@@ -26,97 +33,172 @@ from baseline_rt.store.writes import ForgetStream, SaveStream, Write
 logger = logging.getLogger(__name__)
 
 
+class _Progress(msgspec.Struct):
+    """How far a stream had come. Unlike the engine's state, it outlasts a change of baseline."""
+
+    n_samples: int
+    saved_at: float
+    sequence: PushSequence
+    events: list[LoggedEvent]
+
+
 class Checkpoint:
     """One stream's row in the store. `saved` is the row that the stream is coming back from."""
 
-    def __init__(self, stream_id: str, repository: Repository, saved: SavedStream | None) -> None:
+    def __init__(self, topic: Topic, repository: Repository, saved: SavedStream | None) -> None:
         self.wearer_erased = saved is not None and saved.wearer_erased
         """From an erase until the next person. They may still wear it, so little is stored."""
-        self._stream_id, self._repository, self._saved = stream_id, repository, saved
+        self.baseline_id = saved.baseline_id if saved else None
+        """The baseline that was in force before the restart."""
+        self._topic, self._repository, self._saved = topic, repository, saved
         self._has_row = saved is not None
-        self._saved_t = 0.0
+        self._progress = _Progress(0, math.inf, PushSequence(), [])
+        if saved and saved.progress:
+            with suppress(msgspec.DecodeError):
+                self._progress = msgspec.msgpack.decode(saved.progress, type=_Progress)
+        topic.events.extend(self._progress.events)
+        self.sequence = self._progress.sequence
+        self._safe = self.sequence.next
+        self._saved_t, self._n_writing = 0.0, 0
 
-    def resumable(self) -> tuple[str | None, EngineState | None]:
-        """The baseline's id and the state to resume. The time since they were saved is a gap."""
-        saved = self._saved
-        if saved is None or saved.state is None:
-            return saved.baseline_id if saved else None, None
-        try:
-            state = EngineState.from_bytes(saved.state)
-        except InvalidInputError as error:
-            logger.warning("A persistent stream starts without its tracked state. %s", error)
-            return saved.baseline_id, None
-        framing = plan_framing(state.rate_hz, Settings().changed(state.settings))
-        n_lost_hops = math.ceil(max(time.time() - saved.saved_at, 0) / framing.hop_s)
-        n_samples = (math.ceil(state.n_samples / framing.hop) + n_lost_hops) * framing.hop
-        return saved.baseline_id, msgspec.structs.replace(state, n_samples=n_samples)
+    def new_engine(
+        self, request: StreamRequest, layout: Layout, selection: Selection, recording: Path | None
+    ) -> Engine:
+        """An engine whose caller controls learning, with the saved state as far as that suits."""
+        state = self._saved_state(layout, selection)
+        make = partial(RecordingEngine, recording) if recording else Engine
+        engine: Engine = make(
+            layout.channels,
+            layout.rate_hz,
+            baseline=selection.baseline,
+            provisional=state.provisional if state else selection.provisional,
+            condition=selection.condition,
+            rails_uv=layout.rails_uv,
+            settings=Settings().changed(state.settings) if state else request.settings,
+            auto_learn=False,
+        )
+        if state or self._progress.n_samples:
+            n_samples = self._resumed_sample(plan_framing(layout.rate_hz, request.settings))
+            engine.apply(Resume(replace(state or engine.snapshot().state, n_samples=n_samples)))
+            # A kill may have come between saving a change and making it.
+            engine.reconfigure(**dict(request.settings))
+        self._saved = None
+        return engine
+
+    def ack(self) -> Ack:
+        """What an indexed sender may forget. Nothing of a stream with no row survives a kill."""
+        sequence = self.sequence
+        return Ack(sequence.next, self._safe if self._has_row else sequence.next, sequence.session)
+
+    def end_sequence(self) -> None:
+        """Begin another session of indexed push, so that senders discard what they hold."""
+        self.sequence, self._safe = PushSequence(), 0
 
     def forget_wearer(self) -> None:
         """Store nothing more that comes from the present wearer, unless they calibrate."""
-        self.wearer_erased, self._saved = True, None
+        self.wearer_erased, self._saved, self.baseline_id = True, None, None
 
     async def save(
-        self, request: StreamRequest, source: Engine | Selection | None, *others: Write
+        self,
+        request: StreamRequest,
+        engine: Engine | None,
+        selection: Selection | None = None,
+        others: Sequence[Write] = (),
     ) -> None:
-        """Write the row, or delete it, in one transaction with `others`; raises `StoreError`."""
-        await self._repository.writer.write(*others, self._write(request, source))
+        """Write the row as it will be once `request` and `selection` are in force, or delete it.
+
+        `others` go in the same transaction. Raises `StoreError`.
+        """
+        if error := await asyncio.shield(self._write(request, engine, selection, others)):
+            raise error
         self._has_row = request.persistent
 
     def update(
-        self, request: StreamRequest, engine: Engine | None
+        self, request: StreamRequest, engine: Engine | None, others: Sequence[Write] = ()
     ) -> asyncio.Future[StoreError | None]:
-        """Queue a write of the row, if the stream has one. The outcome need not be awaited."""
-        writes = [self._write(request, engine)] if self._has_row else []
-        return self._repository.writer.write_later(*writes)
+        """Queue `others`, and the row if the stream has one. The outcome need not be awaited."""
+        if self._has_row:
+            return self._write(request, engine, None, others)
+        return self._repository.writer.write_later(*others)
 
     def age_s(self, engine: Engine) -> float:
-        """How much signal has come since the row was written; 0 if there is no row."""
-        return engine.t - self._saved_t if self._has_row else 0.0
+        """How much of the latest signal the row lacks; 0 with no row, or while it is written."""
+        return engine.t - self._saved_t if self._has_row and not self._n_writing else 0.0
 
-    def _write(self, request: StreamRequest, source: Engine | Selection | None) -> Write:
+    def _saved_state(self, layout: Layout, selection: Selection) -> EngineState | None:
+        if self._saved is None or self._saved.state is None:
+            return None
+        try:
+            state = EngineState.from_bytes(self._saved.state)
+        except InvalidInputError as error:
+            logger.warning("A persistent stream starts without its tracked state. %s", error)
+            return None
+        baseline = selection.baseline
+        wanted = (
+            list(layout.channels),
+            layout.rate_hz,
+            baseline and baseline.id,
+            selection.condition,
+        )
+        found = state.channels, state.rate_hz, state.baseline_id, state.condition
+        return state if found == wanted else None
+
+    def _resumed_sample(self, framing: Framing) -> int:
+        """An indexed sender sends the rest again. For any other source, the downtime is a gap."""
+        if self.sequence.next_time is not None:
+            return self.sequence.sample_of(self.sequence.next)
+        downtime_s = max(time.time() - self._progress.saved_at, 0)
+        n_hops = math.ceil(self._progress.n_samples / framing.hop + downtime_s / framing.hop_s)
+        return n_hops * framing.hop
+
+    def _write(
+        self,
+        request: StreamRequest,
+        engine: Engine | None,
+        selection: Selection | None,
+        others: Sequence[Write],
+    ) -> asyncio.Future[StoreError | None]:
+        writer, stream_id = self._repository.writer, self._topic.stream_id
         if not request.persistent:
-            return ForgetStream(self._stream_id)
+            return writer.write_later(*others, ForgetStream(stream_id))
         is_erased = self.wearer_erased and request.person is None
-        baseline = source.baseline if source else None
-        baseline_id, state = baseline.id if baseline else None, None
-        if isinstance(source, Engine):
-            self._saved_t = source.t
-            state = source.snapshot().state.to_bytes() if baseline or not is_erased else None
-        elif source is None and self._saved:
-            baseline_id, state = self._saved.baseline_id, self._saved.state
         fields = request.model_dump(mode="json")
-        return SaveStream(
-            None if is_erased else self._repository.person(request.person),
-            SavedStream(self._stream_id, fields, is_erased, baseline_id, state, time.time()),
+        row = replace(
+            self._saved or SavedStream(stream_id, {}), request=fields, wearer_erased=is_erased
+        )
+        progress = None
+        if engine:
+            baseline = (selection or engine).baseline
+            keeps_state = selection is None and (baseline or not is_erased)
+            progress = self._progress_of(engine, request.person == self._topic.person, is_erased)
+            row = replace(
+                row,
+                baseline_id=baseline.id if baseline else None,
+                state=engine.snapshot().state.to_bytes() if keeps_state else None,
+                progress=msgspec.msgpack.encode(progress),
+            )
+        person = None if is_erased else self._repository.person(request.person)
+        outcome = writer.write_later(*others, SaveStream(person, row))
+        if progress:
+            self._n_writing += 1
+            outcome.add_done_callback(partial(self._on_written, progress.sequence))
+        return outcome
+
+    def _progress_of(self, engine: Engine, is_same_wearer: bool, is_erased: bool) -> _Progress:
+        # Samples that the recording would lose in a kill must be sent again too.
+        unsaved_s = engine.unsaved_s if isinstance(engine, RecordingEngine) else 0.0
+        self._saved_t = engine.t - unsaved_s
+        index = max(self.sequence.next - round(unsaved_s * engine.rate_hz), self._safe)
+        sequence = self.sequence.rewound(index, engine.rate_hz)
+        events = list(self._topic.events)[-MAX_SAVED_EVENTS:]
+        return _Progress(
+            round(engine.t * engine.rate_hz),
+            time.time(),
+            sequence if is_same_wearer else PushSequence(),
+            events if is_same_wearer and not is_erased else [],
         )
 
-
-def new_engine(
-    request: StreamRequest,
-    layout: Layout,
-    selection: Selection,
-    state: EngineState | None,
-    recording: Path | None,
-) -> Engine:
-    """An engine whose caller controls learning. It resumes `state` if that suits it."""
-    baseline = selection.baseline
-    wanted = list(layout.channels), layout.rate_hz, baseline and baseline.id, selection.condition
-    if state and (state.channels, state.rate_hz, state.baseline_id, state.condition) != wanted:
-        state = None
-    make = partial(RecordingEngine, recording) if recording else Engine
-    engine: Engine = make(
-        layout.channels,
-        layout.rate_hz,
-        baseline=baseline,
-        provisional=state.provisional if state else selection.provisional,
-        condition=selection.condition,
-        rails_uv=layout.rails_uv,
-        settings=Settings().changed(state.settings) if state else request.settings,
-        auto_learn=False,
-    )
-    if state:
-        engine.apply(Resume(state))
-        engine.reconfigure(
-            **dict(request.settings)
-        )  # a kill may have come in the midst of a change
-    return engine
+    def _on_written(self, saved: PushSequence, outcome: asyncio.Future[StoreError | None]) -> None:
+        self._n_writing -= 1
+        if outcome.result() is None and saved.session == self.sequence.session:
+            self._safe = saved.next

@@ -10,20 +10,24 @@ from weakref import WeakSet, WeakValueDictionary
 
 from baseline_rt.api import StreamChange, StreamRequest
 from baseline_rt.engine.recording import Recording
-from baseline_rt.errors import NotFoundError
+from baseline_rt.errors import ConflictError, LimitError, NotFoundError
+from baseline_rt.service.auth import policy
+from baseline_rt.service.auth.principal import OWNER, Principal
+from baseline_rt.service.auth.tokens import PersonTokens
 from baseline_rt.service.bus import EventBus, Topic
-from baseline_rt.service.limits import FITS_AT_ONCE, FITS_PER_S, TokenBucket
+from baseline_rt.service.limits import FITS_AT_ONCE, FITS_PER_S, MAX_STREAMS_PER_PERSON, TokenBucket
 from baseline_rt.service.options import ServiceOptions
 from baseline_rt.service.outputs.output import check_allowed
-from baseline_rt.service.principal import Principal
 from baseline_rt.service.repository import Repository
 from baseline_rt.service.streams.announcer import Announcer
 from baseline_rt.service.streams.capacity import Capacity
 from baseline_rt.service.streams.checkpoint import Checkpoint
 from baseline_rt.service.streams.cloud import CloudWorker
+from baseline_rt.service.streams.publisher import Publisher
 from baseline_rt.service.streams.requests import check_repeated, normalised, owner_of
 from baseline_rt.service.streams.session import Session
 from baseline_rt.service.streams.stream import Stream
+from baseline_rt.service.webhook import Webhook
 from baseline_rt.sources import threads
 from baseline_rt.sources.discovery import Discovery, discover
 from baseline_rt.sources.link import Link
@@ -49,8 +53,11 @@ class StreamManager:
     a stream is given to them and while they are erased, so the two never overlap.
     """
 
-    def __init__(self, repository: Repository, options: ServiceOptions) -> None:
-        self.repository, self.options = repository, options
+    def __init__(
+        self, repository: Repository, options: ServiceOptions, webhook: Webhook | None = None
+    ) -> None:
+        self.repository, self.options, self.webhook = repository, options, webhook
+        self.tokens = PersonTokens(repository)
         self.bus = EventBus()
         self.supervisor = Supervisor(filter(None, [options.address, *options.serial_port]))
         self.capacity = Capacity(options)
@@ -77,19 +84,29 @@ class StreamManager:
         return [each for each in streams if principal.may_see(each.session.request.person)]
 
     async def open(
-        self, stream_id: str, request: StreamRequest, replay: ReplayRequest | None = None
+        self,
+        stream_id: str,
+        request: StreamRequest,
+        principal: Principal = OWNER,
+        replay: ReplayRequest | None = None,
     ) -> tuple[Stream, bool]:
         """The stream that this request describes, and whether it is new."""
-        request = normalised(request)
+        request = normalised(await policy.permitted_request(request, principal, self.repository))
         async with self._lock("stream", stream_id):
-            if stream := self.streams.get(stream_id):
-                if not stream.is_over:
-                    check_repeated(request, stream.first_request, stream.session.request)
-                    return stream, False
-                await self._remove(stream)
+            stream = self.streams.get(stream_id)
+            wearer = stream.session.request.person if stream else None
+            if (stream or stream_id in self.unrestored) and not principal.may_see(wearer):
+                raise ConflictError("This id is taken. Choose another.")
+            if stream and not stream.is_over:
+                check_repeated(request, stream.first_request, stream.session.request)
+                return stream, False
+            if stream:
+                await self._remove(stream, principal)
             supervisor = self.supervisor
             open_link = (lambda _: supervisor.replay(*replay)) if replay else supervisor.open
-            async with self._lock("person", owner_of(request)):
+            async with self.person_lock(owner_of(request)):
+                if not principal.is_owner:
+                    self._check_quota(principal)
                 return await self._add(stream_id, request, open_link), True
 
     async def restore(self, stream_id: str) -> None:
@@ -100,27 +117,30 @@ class StreamManager:
                     del self.unrestored[stream_id]
                     return
                 request = normalised(StreamRequest.model_validate(saved.request))
-                async with self._lock("person", owner_of(request)):
+                async with self.person_lock(owner_of(request)):
                     # Its person may have been erased since it was read.
                     if saved == await self.repository.saved_stream(stream_id):
                         await self._add(stream_id, request, self.supervisor.open, saved)
 
-    async def change(self, stream: Stream, change: StreamChange) -> None:
+    async def change(
+        self, stream: Stream, change: StreamChange, principal: Principal = OWNER
+    ) -> None:
         """Apply a `PATCH`."""
+        await policy.check_change(change, principal, self.repository)
         async with AsyncExitStack() as locks:
             if "person" in change.model_fields_set:
                 name = self.repository.person(change.person).name
-                await locks.enter_async_context(self._lock("person", name))
-            await stream.session.change(change)
+                await locks.enter_async_context(self.person_lock(name))
+            await stream.session.change(change, principal)
 
     async def stop(self, stream_id: str, principal: Principal) -> None:
         """Stop a stream for good, even a persistent one that has not come back yet."""
         async with self._lock("stream", stream_id):
-            if stream_id in self.unrestored and principal.may_see(None):
+            if stream_id in self.unrestored and principal.is_owner:
                 await self.repository.writer.write(ForgetStream(stream_id))
                 del self.unrestored[stream_id]
             else:
-                await self._remove(self.stream(stream_id, principal))
+                await self._remove(self.stream(stream_id, principal), principal)
 
     async def close(self) -> None:
         """Stop every stream, leaving the persistent ones to come back."""
@@ -140,15 +160,20 @@ class StreamManager:
             )
         return await asyncio.shield(self._search)
 
-    def flush_history(self, name: str) -> None:
-        """Queue the summaries of this person's running streams."""
+    def person_lock(self, name: str) -> asyncio.Lock:
+        """Hold it while giving a person a stream or a token, so that no erase comes between."""
+        return self._lock("person", name)
+
+    def flush_history(self, name: str | None) -> None:
+        """Queue the summaries of this person's running streams, or for None of everyone's."""
         for stream in self.streams.values():
-            if owner_of(stream.session.request) == name:
+            if name in (None, owner_of(stream.session.request)):
                 stream.session.save_summary()
 
     async def erase_person(self, name: str) -> None:
         """Erase a person from the store. Their streams go on with no person and no baseline."""
-        async with self._lock("person", name):
+        async with self.person_lock(name):
+            self.tokens.forget(name)
             theirs = [each for each in self._sessions if owner_of(each.request) == name]
             were_wearing = [await session.forget(name) for session in theirs]
             try:
@@ -167,6 +192,11 @@ class StreamManager:
         for session in list(self._sessions):
             await session.release_baseline(baseline_id)
 
+    def _check_quota(self, principal: Principal) -> None:
+        self.tokens.check(principal)  # the person may have been erased while the request waited
+        if len(self.visible(principal)) >= MAX_STREAMS_PER_PERSON:
+            raise LimitError(f"A person has at most {MAX_STREAMS_PER_PERSON} streams. Stop one.")
+
     def _lock(self, kind: str, name: str) -> asyncio.Lock:
         return self._locks.setdefault((kind, name), asyncio.Lock())
 
@@ -183,9 +213,10 @@ class StreamManager:
             request = request.model_copy(update={"baseline": None})
         async with AsyncExitStack() as on_failure:
             reservation = on_failure.enter_context(self.capacity.reserve(request))
-            announcer = Announcer(self.bus, Topic(stream_id, request.person))
-            checkpoint = Checkpoint(stream_id, repository, saved)
-            session = Session(request, checkpoint, repository, announcer, self._fits)
+            topic = Topic(stream_id, request.person)
+            publisher = Publisher(Announcer(self.bus, topic), repository.writer, self.webhook)
+            checkpoint = Checkpoint(topic, repository, saved)
+            session = Session(request, checkpoint, repository, publisher, self._fits)
             stream = Stream(open_link(request), session)
             on_failure.push_async_callback(self._stop, stream)
             self._sessions.add(session)
@@ -203,8 +234,8 @@ class StreamManager:
         self.bus.open(stream.topic)
         return stream
 
-    async def _remove(self, stream: Stream) -> None:
-        await stream.session.stop_persisting()
+    async def _remove(self, stream: Stream, principal: Principal) -> None:
+        await stream.session.stop_persisting(principal)
         await self._stop(stream)
         del self.streams[stream.id]
         self._reservations.pop(stream.id).close()

@@ -6,27 +6,38 @@ and announce it. Samples do not take the lock, so frames never wait for the disk
 
 import asyncio
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
+from typing import Protocol
 
 from baseline_rt.api import CalibrationRequest, StreamChange, StreamRequest
 from baseline_rt.engine import commands
 from baseline_rt.engine.baseline.model import Baseline
 from baseline_rt.engine.engine import Engine
-from baseline_rt.errors import BaselineError, ConflictError
-from baseline_rt.messages import CalibrationState, Drift, Message, Shift
+from baseline_rt.errors import BaselineError, ConflictError, NotFoundError
+from baseline_rt.messages import CalibrationState, Config, Message, is_event
 from baseline_rt.recordings.recorder import RecordingEngine
 from baseline_rt.screening.history import MAX_HISTORY, is_short, screen_history
+from baseline_rt.service.auth.principal import Principal
 from baseline_rt.service.limits import TokenBucket
 from baseline_rt.service.repository import Repository
 from baseline_rt.service.selection import Selection
-from baseline_rt.service.streams.announcer import Announcer
-from baseline_rt.service.streams.checkpoint import Checkpoint, new_engine
+from baseline_rt.service.streams.checkpoint import Checkpoint
+from baseline_rt.service.streams.publisher import Publisher
 from baseline_rt.service.streams.requests import owner_of, revised
 from baseline_rt.service.streams.summary import SessionSummary
 from baseline_rt.sources.layout import Layout
 from baseline_rt.store.writes import SaveBaseline, SaveScreening, SaveSummary, Write
 
 logger = logging.getLogger(__name__)
+
+
+class SessionListener(Protocol):
+    """What a session tells its stream."""
+
+    def fail(self, error: Exception) -> None: ...
+
+    def on_new_wearer(self, person: str | None) -> None: ...
 
 
 class Session:
@@ -40,11 +51,11 @@ class Session:
         request: StreamRequest,
         checkpoint: Checkpoint,
         repository: Repository,
-        announcer: Announcer,
+        publisher: Publisher,
         fits: TokenBucket,
     ) -> None:
         self.request = request
-        self.announcer = announcer
+        self.checkpoint, self.announcer = checkpoint, publisher.announcer
         self.engine: Engine | None = None
         """None until the source has told its channels, and after `close`."""
         self.recorder: RecordingEngine | None = None
@@ -52,13 +63,13 @@ class Session:
         """Where the signal's clock stood when the engine was built."""
         self.is_saving = False
         """Whether a baseline or an alert waits for the disk before it is announced."""
-        self.on_error: Callable[[Exception], None] | None = None
-        self._checkpoint, self._repository, self._fits = checkpoint, repository, fits
+        self.stream: SessionListener | None = None
+        self._publisher, self._repository, self._fits = publisher, repository, fits
+        publisher.is_muted = checkpoint.wearer_erased
         self._writer = repository.writer
         self._lock = asyncio.Lock()
         self._saver: asyncio.Task[None] | None = None
         self._screening: asyncio.Task[None] | None = None
-        self._unsaved_alerts: list[Message] = []
         self._pool_history: bool | None = None
         self._defers_fits = self._signal_has_ended = False
 
@@ -68,23 +79,21 @@ class Session:
         """Look up the baseline, and build the engine; after a restart, with its saved state."""
         async with self._lock:
             request, repository = self.request, self._repository
-            baseline_id, state = self._checkpoint.resumable()
-            selection = await repository.select_baseline(request, layout, baseline_id)
+            previous_id = self.checkpoint.baseline_id
+            selection = await repository.select_baseline(request, layout, previous_id)
             path = await repository.new_recording_path(request.person) if request.record else None
-            self.layout = layout
-            self.engine = self._engine = engine = new_engine(
-                request, layout, selection, state, path
-            )
+            engine = self.checkpoint.new_engine(request, layout, selection, path)
+            self.layout, self.engine, self._engine = layout, engine, engine
             self.recorder = engine if isinstance(engine, RecordingEngine) else None
             self.request, self.resumed_t = self._revised(condition=engine.condition), engine.t
             self._begin_summary()
             self.announcer.announce([engine.config()])
-            self.announcer.restate(engine.standing_alerts)
+            self._restate()
 
     async def save(self) -> None:
         """Store a new stream if it is persistent, or else remove one that had its id."""
         async with self._lock:
-            await self._checkpoint.save(self.request, self.engine)
+            await self.checkpoint.save(self.request, self.engine)
 
     async def close(self) -> None:
         """Finish the saves that are under way, the summary and the recording."""
@@ -94,20 +103,17 @@ class Session:
             self._stop_screening()
             if self.engine:
                 self.save_summary()
-                self._checkpoint.update(self.request, self.engine)
+                self.checkpoint.update(self.request, self.engine)
                 await self._end_recording()
                 del self._engine  # frees it now, not at some later collection
-            self.engine = self.announcer.summary = self.on_error = None
+            self.engine = self.announcer.summary = self.stream = None
 
     # Signal
 
     def take(self, messages: list[Message]) -> None:
         """Announce what the engine gave for samples or events, and start any save that is due."""
-        if self.request.persistent:
-            self._unsaved_alerts += [each for each in messages if isinstance(each, Drift | Shift)]
-            messages = [each for each in messages if not isinstance(each, Drift | Shift)]
-        self.announcer.announce(messages)
-        if self._unsaved_alerts or self._engine.needs_fit:
+        self._publisher.publish(messages, self.request.persistent)
+        if self._publisher.held or self._engine.needs_fit:
             self._start_saver()
 
     def defer_fits(self, defers: bool) -> None:
@@ -121,12 +127,12 @@ class Session:
         self._signal_has_ended = True
         calibration = self.engine and self.engine.calibration
         if calibration and calibration.state is CalibrationState.RUNNING and not self.is_saving:
-            self._announce(self._engine.cancel_calibration())
+            self._publisher.publish_now(self._engine.cancel_calibration())
 
     def save_summary(self) -> None:
         """Bring the person's history up to date."""
         summary = self.announcer.summary
-        if summary and not self._checkpoint.wearer_erased and (news := summary.news()):
+        if summary and not self.checkpoint.wearer_erased and (news := summary.news()):
             self._writer.write_later(
                 SaveSummary(self._repository.person(self.request.person), news)
             )
@@ -134,7 +140,7 @@ class Session:
     def save_state(self, min_age_s: float = 0.0) -> bool:
         """Save a persistent stream's state, if more than that much signal is not in it yet."""
         # A change that holds the lock may have saved a newer request, and saves the state itself.
-        engine, checkpoint = self.engine, self._checkpoint
+        engine, checkpoint = self.engine, self.checkpoint
         if not engine or self._lock.locked() or checkpoint.age_s(engine) <= min_age_s:
             return False
         checkpoint.update(self.request, engine)
@@ -142,40 +148,45 @@ class Session:
 
     # Changes that a client asks for
 
-    async def calibrate(self, request: CalibrationRequest) -> None:
+    async def calibrate(self, request: CalibrationRequest, principal: Principal) -> None:
         """Start a calibration."""
         async with self._lock:
-            self._announce(self._live_engine().calibrate(request.seconds, request.protocol))
+            self._publisher.publish_now(
+                self._engine_for(principal).calibrate(request.seconds, request.protocol)
+            )
             self._pool_history = request.pool_history
 
-    async def cancel_calibration(self) -> None:
+    async def cancel_calibration(self, principal: Principal) -> None:
         """Cancel the running calibration."""
         async with self._lock:
-            self._announce(self._live_engine().cancel_calibration())
+            self._publisher.publish_now(self._engine_for(principal).cancel_calibration())
 
-    async def change(self, change: StreamChange) -> None:
+    async def change(self, change: StreamChange, principal: Principal) -> None:
         """Make the whole change, or raise before any of it."""
         async with self._lock:
-            engine, before = self._live_engine(), self.request
+            engine, before = self._engine_for(principal), self.request
             after, selection = revised(before, change), None
             is_new_wearer = owner_of(after) != owner_of(before)
             names_baseline = "baseline" in change.model_fields_set
             if is_new_wearer or names_baseline or after.condition != before.condition:
                 selection = await self._repository.select_baseline(after, self.layout)
                 after = after.model_copy(update={"condition": selection.condition})
+            if after.settings != before.settings:  # some settings can be checked only by an engine
+                Engine(engine.channels, engine.rate_hz, settings=after.settings)
             if before.persistent or after.persistent:
-                await self._checkpoint.save(after, selection or engine)
+                await self.checkpoint.save(after, engine, selection)
             if not after.record:
                 await self._end_recording()
             self._adopt(after, selection, is_new_wearer)
-            await self._checkpoint.update(after, engine)
+            await self.checkpoint.update(after, engine)
 
-    async def stop_persisting(self) -> None:
+    async def stop_persisting(self, principal: Principal) -> None:
         """Keep the stream from coming back after a restart."""
         async with self._lock:
+            self.check_wearer(principal)
             if self.request.persistent:
                 after = self._revised(persistent=False)
-                await self._checkpoint.save(after, None)
+                await self.checkpoint.save(after, None)
                 self.request = after
 
     # Changes that a deletion forces. They cannot be refused, so they do not wait for the disk.
@@ -187,10 +198,11 @@ class Session:
                 return False
             await self._end_recording()
             after = self._revised(person=None, baseline=None, record=False)
-            self._checkpoint.forget_wearer()
+            self.checkpoint.forget_wearer()
+            self._publisher.is_muted = True
             nothing = Selection(None, self.engine.condition) if self.engine else None
             self._adopt(after, nothing, is_new_wearer=True)
-            self._checkpoint.update(after, self.engine)
+            self.checkpoint.update(after, self.engine)
             return True
 
     async def release_baseline(self, deleted_id: str | None) -> None:
@@ -206,7 +218,7 @@ class Session:
             if self.engine:
                 selection = await self._repository.select_baseline(after, self.layout)
             self._adopt(after, selection, is_new_wearer=False)
-            self._checkpoint.update(after, self.engine)
+            self.checkpoint.update(after, self.engine)
 
     # Learning
 
@@ -215,51 +227,53 @@ class Session:
         return self._engine.needs_fit and not self._defers_fits
 
     def _start_saver(self) -> None:
-        if not self.is_saving and (self._unsaved_alerts or self._fit_is_due):
+        if not self.is_saving and (self._publisher.held or self._fit_is_due):
             self.is_saving = True
             self._saver = asyncio.create_task(self._save_what_is_due())
 
     async def _save_what_is_due(self) -> None:
         try:
-            while self._unsaved_alerts or self._fit_is_due:
-                if not self._unsaved_alerts:
+            while self._publisher.held or self._fit_is_due:
+                if not self._publisher.held:
                     await self._fits.wait()
                 async with self._lock:
-                    await (self._save_alerts() if self._unsaved_alerts else self._learn())
+                    await (self._publish_saved([]) if self._publisher.held else self._learn())
         except Exception as error:
-            if self.on_error:
-                self.on_error(error)
+            if self.stream:
+                self.stream.fail(error)
         self.is_saving, self._saver = False, None
         if self._signal_has_ended:
             self.end_signal()
 
-    async def _save_alerts(self) -> None:
-        """Announce alerts once a restart would bring them back, or once the disk has refused."""
-        alerts, self._unsaved_alerts = self._unsaved_alerts, []
-        await self._checkpoint.update(self.request, self._engine)
-        self.announcer.announce(alerts)
+    async def _publish_saved(self, messages: list[Message]) -> None:
+        save = partial(self.checkpoint.update, self.request, self._engine)
+        is_news = self._publisher.held or any(
+            is_event(m) or isinstance(m, Config) for m in messages
+        )
+        await self._publisher.publish_saved(messages, save)
+        if is_news:
+            save()  # with the new baseline's state, and the events as they were numbered
 
     async def _learn(self) -> None:
         engine = self._engine
-        self._announce(engine.apply(commands.Fit()))
+        await self._publish_saved(engine.apply(commands.Fit()))
         if not (learned := engine.take_learned()):
             return
         is_explicit, adopted = learned[0].kind == "explicit", engine.would_adopt(learned)
         after = self._revised(baseline=None) if adopted else self.request
         try:
-            if is_explicit or not self._checkpoint.wearer_erased:
+            if is_explicit or not self.checkpoint.wearer_erased:
                 await self._save_baselines(learned, after, adopted)
         except BaselineError as error:
             # A passive baseline is used even so, or the stream would give no scores.
             if is_explicit:
                 reason = f"The baseline could not be saved. {error}"
-                self._announce(engine.apply(commands.FailCalibration(reason)))
+                await self._publish_saved(engine.apply(commands.FailCalibration(reason)))
                 return
         self.request = after
-        self._announce(
+        await self._publish_saved(
             engine.apply(commands.AdoptLearned(list(map(commands.BaselineRef, learned))))
         )
-        self._checkpoint.update(after, engine)
         if adopted and is_short(adopted) and after.person is not None:
             self._stop_screening()
             self._screening = asyncio.create_task(self._screen(adopted, after.person))
@@ -275,7 +289,8 @@ class Session:
         person = self._repository.person(request.person)
         writes = [*(SaveBaseline(person, self.layout.profile, each) for each in baselines), *others]
         if adopted and request.persistent:
-            await self._checkpoint.save(request, Selection(adopted, adopted.condition), *writes)
+            selection = Selection(adopted, adopted.condition)
+            await self.checkpoint.save(request, self._engine, selection, writes)
         else:
             await self._writer.write(*writes)
 
@@ -297,7 +312,9 @@ class Session:
                 await self._save_baselines(
                     [pooled] if pooled else [], self.request, pooled, screening
                 )
-                self._announce([message, *(engine.use_baseline(pooled) if pooled else [])])
+                self._publisher.publish_now(
+                    [message, *(engine.use_baseline(pooled) if pooled else [])]
+                )
         except BaselineError as error:
             logger.warning("Earlier baselines could not be screened. %s", error)
 
@@ -307,36 +324,47 @@ class Session:
         self, after: StreamRequest, selection: Selection | None, is_new_wearer: bool
     ) -> None:
         """Put a request, and a baseline if there is one to take, into force."""
-        engine, announcer = self.engine, self.announcer
-        self._announce([])
+        engine = self.engine
+        self._publisher.publish_now([])
         is_new_summary = is_new_wearer or after.condition != self.request.condition
         if is_new_summary:
             self.save_summary()
         self.request = after
-        if after.person is not None:
-            self._checkpoint.wearer_erased = False
         messages = engine.reconfigure(**dict(after.settings)) if engine else []
         if engine and selection:
             self._stop_screening()
             afresh = is_new_wearer or selection.baseline is None
             take = engine.change_wearer if afresh else engine.use_baseline
             messages += take(selection.baseline, selection.provisional, selection.condition)
-        announcer.announce_change(messages, after.person, is_new_wearer)
+        if is_new_wearer:
+            self.checkpoint.end_sequence()
+            self._publisher.publish_new_wearer(messages, after.person)
+            if self.stream:
+                self.stream.on_new_wearer(after.person)
+        else:
+            self.announcer.topic.person = after.person
+            self._publisher.publish_now(messages)
+        if after.person is not None:
+            self.checkpoint.wearer_erased = self._publisher.is_muted = False
         if engine and messages:  # whether an alert is compensated depends on the alignment
-            announcer.restate(engine.standing_alerts)
+            self._restate()
         if engine and is_new_summary:
             self._begin_summary()
-
-    def _announce(self, messages: list[Message]) -> None:
-        """Announce a change, after the alerts that came before it."""
-        earlier, self._unsaved_alerts = self._unsaved_alerts, []
-        self.announcer.announce(earlier + messages)
 
     def _begin_summary(self) -> None:
         stream_id = self.announcer.topic.stream_id
         self.announcer.summary = SessionSummary(stream_id, self.layout.profile, self._engine)
 
-    def _live_engine(self) -> Engine:
+    def _restate(self) -> None:
+        self.announcer.restate(self._engine.standing_alerts)
+
+    def check_wearer(self, principal: Principal) -> None:
+        """The wearer may have changed while the caller waited for the lock."""
+        if not principal.may_see(self.request.person):
+            raise NotFoundError("This stream has another wearer now.")
+
+    def _engine_for(self, principal: Principal) -> Engine:
+        self.check_wearer(principal)
         if self.engine is None:
             raise ConflictError("This stream has stopped.")
         return self.engine

@@ -3,10 +3,10 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterator
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, Protocol
 
 from baseline_rt.engine.commands import ReportRate
 from baseline_rt.engine.engine import Engine
@@ -34,6 +34,19 @@ FIND_SOURCE_S = 2.0
 _OVER = (SourceState.ENDED, SourceState.FAILED, SourceState.STOPPED)
 
 
+class StreamSender(Protocol):
+    """The client that is sending a `push` stream's samples."""
+
+    is_indexed: bool
+
+    @property
+    def abort_if_dead(self) -> Callable[[], Iterator[float]]: ...
+
+    def on_stream_end(self, failure: BaselineError | None) -> None: ...
+
+    def on_new_wearer(self, person: str | None) -> None: ...
+
+
 class Stream:
     """The sink of its link. Its session has no engine until the source has told its channels."""
 
@@ -43,14 +56,13 @@ class Stream:
         self.id = self.topic.stream_id
         self.first_request = session.request
         self.failure: BaselineError | None = None
-        self.on_end: Callable[[BaselineError | None], None] | None = None
-        """Tells a `push` stream's sender that the stream has failed or stopped."""
+        self.sender: StreamSender | None = None
         self._changes = TokenBucket(CHANGES_PER_S, CHANGES_AT_ONCE)
         self._settled = asyncio.Event()
         self._early: list[Callable[[], None]] = []
         self._n_early_values = self._n_early_lost = self._reconnects = 0
         self._tasks: set[asyncio.Task[None]] = set()
-        self.topic.greeting, session.on_error = self._greeting, self._fail
+        self.topic.greeting, session.stream = self._greeting, self
 
     async def open(self) -> None:
         """Open the outputs, and start the session if the channels are known. `stop` undoes it."""
@@ -77,8 +89,8 @@ class Stream:
         await self.session.close()
         while self.announcer.outputs:
             await self.announcer.outputs.pop().close()
-        if self.on_end:
-            self.on_end(None)
+        if self.sender:
+            self.sender.on_stream_end(None)
 
     @property
     def state(self) -> SourceState:
@@ -110,9 +122,25 @@ class Stream:
         """The source's state, as a new message."""
         status = self.link.status()
         status.t += self.session.resumed_t
+        status.cursor = self.announcer.bus.next_cursor()
         if self.failure:
             status.state, status.advice = self.state, str(self.failure)
         return status
+
+    def fail(self, error: Exception) -> None:
+        """End the stream as failed."""
+        if not isinstance(error, BaselineError):
+            logger.error("A stream failed", exc_info=error)
+            error = BaselineError("An internal error; the service's log has the details.")
+        self.failure = error
+        if self.sender:
+            self.sender.on_stream_end(error)
+        self._settled.set()
+        self._spawn(self.link.stop())
+
+    def on_new_wearer(self, person: str | None) -> None:
+        if self.sender:
+            self.sender.on_new_wearer(person)
 
     # What the link delivers
 
@@ -134,7 +162,7 @@ class Stream:
                 self.session.take(messages)
                 metrics.FRAME_LATENCY.observe(time.perf_counter() - began_at)
         except Exception as error:
-            self._fail(error)
+            self.fail(error)
 
     def on_gap(self, n_lost: int) -> None:
         metrics.LOST_SAMPLES.inc(n_lost)
@@ -168,7 +196,8 @@ class Stream:
 
     def _greeting(self) -> list[Message]:
         engine = self.session.engine
-        return [*([engine.config()] if engine else []), *self.announcer.greeting(), self.status()]
+        config = [self.announcer.labelled(engine.config())] if engine else []
+        return [*config, *self.announcer.greeting(), self.status()]
 
     def _drive(self, call: Callable[[Engine], list[Message]]) -> None:
         if self.session.engine is None or self.failure:
@@ -177,7 +206,7 @@ class Stream:
         try:
             self.session.take(call(self.session.engine))
         except Exception as error:
-            self._fail(error)
+            self.fail(error)
 
     def _keep_samples(self, samples: Chunk, timestamp: float) -> None:
         """Hold samples while the baseline is being looked up. Past a limit they are lost."""
@@ -193,28 +222,18 @@ class Stream:
         if len(self._early) < MAX_EARLY_DELIVERIES:
             self._early.append(delivery)
         else:
-            self._fail(LimitError("The store took too long to find the baseline. Open it again."))
+            self.fail(LimitError("The store took too long to find the baseline. Open it again."))
 
     async def _start_late(self, layout: Layout) -> None:
         try:
             await self.session.start(layout)
         except Exception as error:
-            self._fail(error)
+            self.fail(error)
         self._settled.set()
         early, self._early = self._early, []
         for delivery in early if self.session.engine else ():
             delivery()
         self.on_gap(self._n_early_lost)
-
-    def _fail(self, error: Exception) -> None:
-        if not isinstance(error, BaselineError):
-            logger.error("A stream failed", exc_info=error)
-            error = BaselineError("An internal error; the service's log has the details.")
-        self.failure = error
-        if self.on_end:
-            self.on_end(error)
-        self._settled.set()
-        self._spawn(self.link.stop())
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
         task = asyncio.create_task(work)

@@ -47,6 +47,8 @@ class PeriodicTasks:
                 problems.append(f"The stream {stream_id} is not recorded. {recorder.failure}")
         if manager.repository.writer.problem:
             problems.append(manager.repository.writer.problem)
+        if manager.webhook and manager.webhook.problem:
+            problems.append(manager.webhook.problem)
         if self.uptime_s - self._clock_jumped_at < _CLOCK_NOTICE_S:
             problems.append(self._clock_notice)
         return problems
@@ -65,7 +67,9 @@ class PeriodicTasks:
 
     async def run(self) -> None:
         """Run the tasks until cancelled."""
-        await asyncio.gather(self._watch_clocks(), self._save_sessions(), self._keep_restoring())
+        loops = [self._watch_clocks(), self._save_sessions(), self._keep_restoring()]
+        webhook = self._manager.webhook
+        await asyncio.gather(*loops, *([webhook.run()] if webhook else []))
 
     async def _keep_restoring(self) -> None:
         while self._manager.unrestored:
@@ -88,6 +92,7 @@ class PeriodicTasks:
         while True:
             steady_s, unix_s = time.monotonic(), time.time()
             await asyncio.sleep(_TICK_S)
+            self._manager.tokens.close_expired()
             passed_s = time.monotonic() - steady_s
             metrics.LOOP_LAG.observe(max(0.0, passed_s - _TICK_S))
             if abs(jump_s := time.time() - unix_s - passed_s) > _CLOCK_JUMP_S:

@@ -6,40 +6,34 @@ every message, so these three routes drive the `websockets` state machine direct
 
 import asyncio
 import logging
-import re
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import Any, cast
-from urllib.parse import parse_qs, unquote
 
 from websockets.frames import BINARY, CLOSE, CONT, PING, TEXT, CloseCode, Frame
 from websockets.http11 import Request
 from websockets.protocol import OPEN
 from websockets.server import ServerProtocol
 
-from baseline_rt.errors import BaselineError, InvalidInputError, NotFoundError
-from baseline_rt.service.auth import Access
-from baseline_rt.service.bus import wanted_types
+from baseline_rt.errors import BaselineError, InvalidInputError
+from baseline_rt.service.auth.access import Access
+from baseline_rt.service.auth.peer import Peer
 from baseline_rt.service.errors import refusal
 from baseline_rt.service.limits import MAX_QUEUE_BYTES, MAX_SAMPLE_MESSAGE_BYTES, SHUTDOWN_GRACE_S
-from baseline_rt.service.principal import Principal
-from baseline_rt.service.streams.ingest import Ingest, ingesting
 from baseline_rt.service.streams.manager import StreamManager
-from baseline_rt.service.streams.stream import Stream
+from baseline_rt.service.websocket.routes import offered_subprotocols, route
+from baseline_rt.service.websocket.sender import SocketSender
 from baseline_rt.service.websocket.subscriber import SocketSubscriber
 
 logger = logging.getLogger(__name__)
 
 SUBPROTOCOL = "baseline-rt"
-_ROUTE = re.compile(r"/v1(?:/ws|/streams/(?P<stream>[^/]+)/(?P<end>ws|samples))")
 _SLICE_S = 0.002
 _PARSE_BYTES = 8192
 _CLOSE_TIMEOUT_S = 10.0
 _MAX_REASON_BYTES = 123
 _PROBE_TIMEOUT_S, _PROBE_POLL_S = 3.0, 0.01
-
-_senders: dict[Stream, "Connection"] = {}
 
 
 class Connection(asyncio.Protocol):
@@ -56,9 +50,10 @@ class Connection(asyncio.Protocol):
         self._protocol = ServerProtocol(max_size=MAX_SAMPLE_MESSAGE_BYTES)
         self._held = ExitStack()
         self._subscriber: SocketSubscriber | None = None
-        self._ingest: Ingest | None = None
+        self._sender: SocketSender | None = None
         self._fragments = bytearray()
         self._is_open = self._is_waiting = self._is_lost = self._has_answered = False
+        self.is_paused = False
         self._close_timer: asyncio.TimerHandle | None = None
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -70,10 +65,12 @@ class Connection(asyncio.Protocol):
         self._run_slice(self._read(data))
 
     def pause_writing(self) -> None:
+        self.is_paused = True
         if self._subscriber:
             self._subscriber.pause()
 
     def resume_writing(self) -> None:
+        self.is_paused = False
         if self._subscriber:
             self._subscriber.resume()
 
@@ -93,8 +90,7 @@ class Connection(asyncio.Protocol):
     def close(self, code: CloseCode, reason: str) -> None:
         """Send what was written, then close."""
         self._is_open = False
-        if self._ingest:  # another sender need not wait for this one's answer
-            self._release()
+        self._release()  # another sender need not wait for this one's answer
         if self._protocol.state is OPEN:
             short = reason.encode()[:_MAX_REASON_BYTES].decode(errors="ignore")
             self._protocol.send_close(code, short)
@@ -107,7 +103,7 @@ class Connection(asyncio.Protocol):
         self._has_answered = False
         deadline = time.monotonic() + _PROBE_TIMEOUT_S
         # One that is being slowed down is not read from, but has sent plenty.
-        while self._ingest and not (self._has_answered or self._is_waiting):
+        while self._sender and not (self._has_answered or self._is_waiting):
             if time.monotonic() > deadline:
                 self._release()
                 self._transport.abort()
@@ -150,13 +146,8 @@ class Connection(asyncio.Protocol):
                 try:
                     if isinstance(event, Request):
                         yield from self._handshake(event)
-                    elif self._ingest and isinstance(event, Frame):
-                        is_control = event.opcode is PING or event.opcode is CLOSE
-                        yield from (
-                            self._ingest.drain()
-                            if is_control
-                            else self._ingest.take(self._whole_message(event))
-                        )
+                    elif self._sender and isinstance(event, Frame):
+                        yield from self._take(self._sender, event)
                 except InvalidInputError as error:
                     self.close(CloseCode.INVALID_DATA, str(error))
                 except Exception:
@@ -166,8 +157,8 @@ class Connection(asyncio.Protocol):
             # Only now, so that a pong or a close tells a sender that its samples were used.
             self._flush()
 
-    def _whole_message(self, frame: Frame) -> bytes:
-        """The message that this frame completes; empty if it completes none."""
+    def _whole_message(self, frame: Frame) -> bytes | None:
+        """The message that this frame completes, if any."""
         if frame.opcode is BINARY and frame.fin:
             return bytes(frame.data)
         if frame.opcode is TEXT:
@@ -177,60 +168,41 @@ class Connection(asyncio.Protocol):
             if frame.fin:
                 whole, self._fragments = bytes(self._fragments), bytearray()
                 return whole
-        return b""
+        return None
 
     def _handshake(self, request: Request) -> Iterator[float]:
-        headers = request.headers
-        offered = re.findall(r"[^,\s]+", ",".join(headers.get_all("Sec-WebSocket-Protocol")))
-        response = self._protocol.accept(request)
+        response, roles = self._protocol.accept(request), None
         try:
-            self._access.check_caller(headers.get_all("Host"), headers.get_all("Origin"))
-            principal = self._access.authenticate(headers.get_all("Authorization"), offered)
-            stream = yield from self._route(request.path, principal)
+            if response.status_code == 101:
+                peer = Peer(*map(self._transport.get_extra_info, ("peername", "sockname")))
+                roles = yield from route(
+                    request, self, peer, (self._manager, self._access), self._held
+                )
         except BaselineError as error:
             status, body = refusal(error)
             response = self._protocol.reject(status, body.decode())
             del response.headers["Content-Type"]
             response.headers["Content-Type"] = "application/json"
-        if offered and response.status_code == 101:  # a browser insists that one be chosen
+        if roles and (offered := offered_subprotocols(request)):  # a browser insists on one
             chosen = SUBPROTOCOL if SUBPROTOCOL in offered else offered[0]
             response.headers["Sec-WebSocket-Protocol"] = chosen
         self._protocol.send_response(response)
         self._flush()
         self._is_open = self._protocol.state is OPEN
-        if self._is_open and self._subscriber:
-            topic = stream.topic if stream else None
-            self._held.enter_context(self._manager.bus.subscribed(self._subscriber, topic))
+        if roles and self._is_open:
+            self._sender, self._subscriber, topic, after = roles
+            if self._sender:
+                self._sender.acknowledge()
+            if self._subscriber:
+                self._held.enter_context(
+                    self._manager.bus.subscribed(self._subscriber, topic, after)
+                )
 
-    def _route(self, target: str, principal: Principal) -> Generator[float, None, Stream | None]:
-        """Become the subscriber or the sender that the path asks for. Returns its stream."""
-        path, _, query = target.partition("?")
-        route = _ROUTE.fullmatch(unquote(path))
-        if route is None:
-            raise NotFoundError(
-                "The WebSockets are /v1/ws, /v1/streams/{id}/ws and /v1/streams/{id}/samples."
-            )
-        manager, stream_id = self._manager, route["stream"]
-        if route["end"] == "samples" and (
-            rival := _senders.get(manager.stream(stream_id, principal))
-        ):
-            yield from rival.abort_if_dead()
-        stream = manager.stream(stream_id, principal) if stream_id else None
-        self._held.enter_context(manager.capacity.sockets.taken())
-        if stream and route["end"] == "samples":
-            self._ingest = self._held.enter_context(ingesting(stream, self._on_stream_end))
-            _senders[stream] = self
-            self._held.callback(_senders.pop, stream)
-        else:
-            names = ",".join(parse_qs(query).get("types", ())).replace(",", " ").split()
-            self._subscriber = SocketSubscriber(self, wanted_types(names), principal)
-        return stream
-
-    def _on_stream_end(self, failure: BaselineError | None) -> None:
-        if failure:
-            self.close(CloseCode.INTERNAL_ERROR, str(failure))
-        else:
-            self.close(CloseCode.NORMAL_CLOSURE, "The stream has stopped.")
+    def _take(self, sender: SocketSender, frame: Frame) -> Iterator[float]:
+        if frame.opcode is PING or frame.opcode is CLOSE:
+            return sender.ingest.drain()
+        message = self._whole_message(frame)
+        return iter(()) if message is None else sender.ingest.take(message)
 
     def _flush(self) -> None:
         for data in self._protocol.data_to_send():
@@ -255,7 +227,7 @@ class Connection(asyncio.Protocol):
             self._close_timer = loop.call_later(timeout_s, self._transport.abort)
 
     def _release(self) -> None:
-        self._subscriber = self._ingest = None
+        self._subscriber = self._sender = None
         self._held.close()
         if self._is_lost:
             self._protocol.receive_eof()  # frees half a message, which may be large

@@ -11,9 +11,9 @@ from websockets.frames import CloseCode
 
 from baseline_rt.messages import Calibration, CalibrationState, Dropped, Message, Status
 from baseline_rt.service import metrics
+from baseline_rt.service.auth.principal import Principal
 from baseline_rt.service.bus import to_json
 from baseline_rt.service.limits import MAX_QUEUE_BYTES, MAX_WAIT_S
-from baseline_rt.service.principal import Principal
 
 _SUPERSEDED = frozenset({"frame", "feedback", "samples", "status"})
 

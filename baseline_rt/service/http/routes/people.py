@@ -2,41 +2,42 @@
 
 import asyncio
 import math
+from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from typing import IO, Annotated, Any, TypeAlias
-from urllib.parse import quote, unquote
+from typing import IO, Annotated, Any
+from urllib.parse import quote
 
-from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
-from fastapi.routing import APIRoute
+from msgspec.structs import replace
 from starlette.requests import ClientDisconnect
-from starlette.routing import Match
-from starlette.types import Scope, Send
+from starlette.types import Send
 
 from baseline_rt.engine.baseline import codec
 from baseline_rt.errors import InvalidInputError, NotFoundError
+from baseline_rt.messages import Drift
 from baseline_rt.profiles import GENERIC_DEVICES, find_profile
-from baseline_rt.service.errors import ForbiddenError, TooLargeError
-from baseline_rt.service.http.dependencies import ManagerDep, PrincipalDep
+from baseline_rt.service.errors import TooLargeError
+from baseline_rt.service.http.dependencies import (
+    ManagerDep,
+    PersonDep,
+    PersonRoute,
+    PrincipalDep,
+    for_people,
+)
+from baseline_rt.service.http.paging import PageDep
 from baseline_rt.service.http.responses import Reply, described
 from baseline_rt.service.limits import BODY_TIMEOUT_S
 from baseline_rt.service.repository import Repository
+from baseline_rt.service.streams.requests import owner_of
 from baseline_rt.store.archive import MAX_ARCHIVE_BYTES, Imported
 from baseline_rt.store.history import History
-from baseline_rt.store.people import clean_name
 from baseline_rt.store.records import BaselineInfo, PersonInfo
 
 _ZIP = "application/zip"
 _FILE = {"schema": {"type": "string", "format": "binary"}}
 _UPLOAD = {"requestBody": {"content": {"application/octet-stream": _FILE}}}
-
-
-class _SlashKeepingRoute(APIRoute):
-    """Splits the path before decoding it, so that a name may hold a slash, sent as `%2F`."""
-
-    def matches(self, scope: Scope) -> tuple[Match, Scope]:
-        return super().matches({**scope, "path": scope["raw_path"].decode("latin-1")})
 
 
 class _Download(StreamingResponse):
@@ -47,33 +48,30 @@ class _Download(StreamingResponse):
             await super().stream_response(send)
 
 
-async def _person(name: str, principal: PrincipalDep) -> str:
-    person = clean_name(unquote(name, errors="surrogateescape"))
-    if not principal.may_see(person):
-        raise ForbiddenError("This token is for another person.")
-    return person
-
-
-PersonDep: TypeAlias = Annotated[str, Depends(_person)]
-
-router = APIRouter(prefix="/people", tags=["people"], route_class=_SlashKeepingRoute)
+router = APIRouter(prefix="/people", tags=["people"], route_class=PersonRoute)
 
 
 @router.get("", responses={200: described(list[PersonInfo])})
-async def list_people(manager: ManagerDep, principal: PrincipalDep) -> Reply:
-    """Everyone of whom something is stored."""
-    return Reply(
-        [each for each in await manager.repository.people() if principal.may_see(each.name)]
-    )
+@for_people
+async def list_people(manager: ManagerDep, principal: PrincipalDep, page: PageDep) -> Reply:
+    """Everyone of whom something is stored, by name, with when they were last seen."""
+    manager.flush_history(principal.person)
+    people = [each for each in await manager.repository.people() if principal.may_see(each.name)]
+    alerts: dict[str, list[Drift]] = defaultdict(list)
+    for stream in manager.visible(principal):
+        alerts[owner_of(stream.session.request)] += stream.announcer.alerts
+    return page.reply([replace(each, alerts=alerts[each.name]) for each in page.of(people)])
 
 
 @router.delete("/{name}", status_code=204)
+@for_people
 async def erase_person(person: PersonDep, manager: ManagerDep) -> None:
     """Remove every byte of a person. Their running streams go on with no person and no baseline."""
     await manager.erase_person(person)
 
 
 @router.get("/{name}/history", responses={200: described(History)})
+@for_people
 async def get_history(
     person: PersonDep,
     manager: ManagerDep,
@@ -86,9 +84,10 @@ async def get_history(
 
 
 @router.get("/{name}/baselines", responses={200: described(list[BaselineInfo])})
-async def get_baselines(person: PersonDep, manager: ManagerDep) -> Reply:
+@for_people
+async def get_baselines(person: PersonDep, manager: ManagerDep, page: PageDep) -> Reply:
     """A person's baselines, in the order in which they were stored."""
-    return Reply(await manager.repository.baselines(person))
+    return page.reply(page.of(await manager.repository.baselines(person)))
 
 
 @router.post(
@@ -110,6 +109,7 @@ async def import_baseline(
 
 
 @router.get("/{name}/baselines/{baseline_id}", responses={200: described(dict[str, Any])})
+@for_people
 async def get_baseline(person: PersonDep, baseline_id: str, manager: ManagerDep) -> Response:
     """A baseline as the file that `Baseline.load` and `analyze --baseline` read."""
     data = await manager.repository.baseline_file(person, baseline_id)
@@ -117,12 +117,14 @@ async def get_baseline(person: PersonDep, baseline_id: str, manager: ManagerDep)
 
 
 @router.delete("/{name}/baselines/{baseline_id}", status_code=204)
+@for_people
 async def delete_baseline(person: PersonDep, baseline_id: str, manager: ManagerDep) -> None:
     """Delete one baseline. Streams that use it take the next in line, and announce it."""
     await manager.delete_baseline(person, baseline_id)
 
 
 @router.get("/{name}/export", response_class=Response, responses={200: {"content": {_ZIP: _FILE}}})
+@for_people
 async def export(person: PersonDep, manager: ManagerDep) -> Response:
     """A zip file of a person's baselines, history and recordings."""
     manager.flush_history(person)

@@ -5,7 +5,7 @@ from importlib.metadata import version
 from typing import Any
 
 import msgspec
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Depends, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from baseline_rt.api import ProtocolInfo, ServiceStatus, StepInfo
@@ -13,7 +13,13 @@ from baseline_rt.engine.calibration.protocol import protocols
 from baseline_rt.messages import Message, SourceState
 from baseline_rt.profiles import profiles
 from baseline_rt.service import metrics
-from baseline_rt.service.http.dependencies import ManagerDep, PrincipalDep, TasksDep
+from baseline_rt.service.http.dependencies import (
+    ManagerDep,
+    PrincipalDep,
+    TasksDep,
+    authorise,
+    for_people,
+)
 from baseline_rt.service.http.responses import Reply, described
 from baseline_rt.service.streams.info import describe_all
 from baseline_rt.sources.discovery import Discovery
@@ -25,9 +31,10 @@ unversioned_router = APIRouter(tags=["service"])
 
 
 @router.get("/status", responses={200: described(ServiceStatus)})
+@for_people
 async def get_status(manager: ManagerDep, tasks: TasksDep, principal: PrincipalDep) -> Reply:
     """The service's health, and every stream's state."""
-    problems = tasks.problems()
+    problems = tasks.problems() if principal.is_owner else []
     status = ServiceStatus(
         status="degraded" if problems else "ok",
         version=VERSION,
@@ -40,14 +47,18 @@ async def get_status(manager: ManagerDep, tasks: TasksDep, principal: PrincipalD
 
 
 @router.get("/devices")
-async def list_devices(manager: ManagerDep, scan: bool = True) -> Discovery:
+@for_people
+async def list_devices(
+    manager: ManagerDep, principal: PrincipalDep, scan: bool = True
+) -> Discovery:
     """The headset profiles, and what is in reach. The search takes a second or more."""
-    if scan:
+    if scan and principal.is_owner:
         return await manager.discover()
     return Discovery(profiles=list(profiles().values()), found=[], notes=[])
 
 
 @router.get("/protocols", responses={200: described(list[ProtocolInfo])})
+@for_people
 async def list_protocols() -> Reply:
     """The calibration protocols, the shortest first."""
     return Reply(
@@ -64,6 +75,7 @@ async def list_protocols() -> Reply:
 
 
 @router.get("/schema")
+@for_people
 async def get_message_schema() -> dict[str, Any]:
     """The JSON Schema of the messages on a WebSocket."""
     dialect = "https://json-schema.org/draft/2020-12/schema"
@@ -77,7 +89,10 @@ async def get_health() -> dict[str, str]:
 
 
 @unversioned_router.get(
-    "/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}}
+    "/metrics",
+    dependencies=[Depends(authorise)],
+    response_class=Response,
+    responses={200: {"content": {"text/plain": {}}}},
 )
 async def get_metrics(manager: ManagerDep) -> Response:
     """Latency, drops, reconnects and alerts, for Prometheus."""

@@ -1,9 +1,9 @@
 """The routes under /streams."""
 
 import secrets
-import time
+from typing import Annotated
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Query, Response
 
 from baseline_rt.api import (
     BaselineCloud,
@@ -14,12 +14,21 @@ from baseline_rt.api import (
     StreamRequest,
 )
 from baseline_rt.engine.engine import Engine
-from baseline_rt.errors import InvalidInputError, NotFoundError
-from baseline_rt.messages import Calibration, Marker
-from baseline_rt.service.http.dependencies import ManagerDep, NewStreamId, PrincipalDep, StreamDep
+from baseline_rt.errors import NotFoundError
+from baseline_rt.messages import Calibration, LoggedEvent, Marker
+from baseline_rt.service.auth.policy import check_baseline
+from baseline_rt.service.auth.principal import Principal
+from baseline_rt.service.http.dependencies import (
+    ManagerDep,
+    NewStreamId,
+    PrincipalDep,
+    StreamDep,
+    for_people,
+)
+from baseline_rt.service.http.paging import PageDep
 from baseline_rt.service.http.responses import Reply, described
-from baseline_rt.service.limits import MAX_MARKER_SKEW_S
 from baseline_rt.service.streams.info import describe, describe_all
+from baseline_rt.service.streams.markers import await_origin, place_marker
 from baseline_rt.service.streams.stream import Stream
 from baseline_rt.sources.simulator.faults import Fault
 
@@ -27,12 +36,16 @@ router = APIRouter(prefix="/streams", tags=["streams"])
 
 
 @router.get("", responses={200: described(list[StreamInfo])})
-async def list_streams(manager: ManagerDep, principal: PrincipalDep) -> Reply:
-    """Every stream's state."""
-    return Reply(await describe_all(manager.visible(principal), manager.repository.folder))
+@for_people
+async def list_streams(manager: ManagerDep, principal: PrincipalDep, page: PageDep) -> Reply:
+    """Every stream's state, in the order in which they were opened."""
+    return page.reply(
+        await describe_all(page.of(manager.visible(principal)), manager.repository.folder)
+    )
 
 
 @router.post("", status_code=201, responses={201: described(StreamInfo)})
+@for_people
 async def open_stream(
     request: StreamRequest, manager: ManagerDep, principal: PrincipalDep
 ) -> Reply:
@@ -44,12 +57,14 @@ async def open_stream(
     "/{stream_id}",
     responses={200: described(StreamInfo, "It was running."), 201: described(StreamInfo)},
 )
+@for_people
 async def put_stream(
     stream_id: NewStreamId, request: StreamRequest, manager: ManagerDep, principal: PrincipalDep
 ) -> Reply:
     """Open a stream under this id. Repeating the request changes nothing."""
-    stream, is_new = await manager.open(stream_id, request)
+    stream, is_new = await manager.open(stream_id, request, principal)
     await stream.settle()
+    _still_visible(stream, principal)
     if is_new and stream.failure:
         await manager.stop(stream_id, principal)
         raise stream.failure
@@ -61,34 +76,43 @@ async def put_stream(
 
 
 @router.get("/{stream_id}", responses={200: described(StreamInfo)})
+@for_people
 async def get_stream(stream: StreamDep, manager: ManagerDep) -> Reply:
     """A stream's state."""
     return Reply(describe(stream, manager.repository.folder))
 
 
 @router.patch("/{stream_id}", responses={200: described(StreamInfo)})
-async def change_stream(change: StreamChange, stream: StreamDep, manager: ManagerDep) -> Reply:
+@for_people
+async def change_stream(
+    change: StreamChange, stream: StreamDep, manager: ManagerDep, principal: PrincipalDep
+) -> Reply:
     """Change the person, the baseline or the alignment, or freeze adaptation."""
     await _ready_for_change(stream)
-    await manager.change(stream, change)
+    await manager.change(stream, change, principal)
     return Reply(describe(stream, manager.repository.folder))
 
 
 @router.delete("/{stream_id}", status_code=204)
+@for_people
 async def stop_stream(stream_id: str, manager: ManagerDep, principal: PrincipalDep) -> None:
     """Stop a stream and release its headset."""
     await manager.stop(stream_id, principal)
 
 
 @router.post("/{stream_id}/calibration", responses={200: described(Calibration)})
-async def start_calibration(stream: StreamDep, request: CalibrationRequest | None = None) -> Reply:
+@for_people
+async def start_calibration(
+    stream: StreamDep, principal: PrincipalDep, request: CalibrationRequest | None = None
+) -> Reply:
     """Learn a baseline from the signal that follows."""
     await _ready_for_change(stream)
-    await stream.session.calibrate(request or CalibrationRequest())
+    await stream.session.calibrate(request or CalibrationRequest(), principal)
     return Reply(stream.announcer.calibration)
 
 
 @router.get("/{stream_id}/calibration", responses={200: described(Calibration)})
+@for_people
 async def get_calibration(stream: StreamDep) -> Reply:
     """The latest calibration's progress or outcome."""
     if stream.announcer.calibration is None:
@@ -97,34 +121,48 @@ async def get_calibration(stream: StreamDep) -> Reply:
 
 
 @router.delete("/{stream_id}/calibration", responses={200: described(Calibration)})
-async def cancel_calibration(stream: StreamDep) -> Reply:
+@for_people
+async def cancel_calibration(stream: StreamDep, principal: PrincipalDep) -> Reply:
     """Cancel the running calibration. The old baseline stays in force."""
     stream.running()
-    await stream.session.cancel_calibration()
+    await stream.session.cancel_calibration(principal)
     return Reply(stream.announcer.calibration)
 
 
 @router.get("/{stream_id}/baseline", responses={200: described(BaselineCloud)})
-async def get_baseline_cloud(stream: StreamDep, manager: ManagerDep) -> Response:
+@for_people
+async def get_baseline_cloud(
+    stream: StreamDep, manager: ManagerDep, principal: PrincipalDep
+) -> Response:
     """The windows of the baseline in force, to draw today's signal against."""
     engine = stream.session.engine
     if engine is None or engine.baseline is None:
         raise NotFoundError("This stream has no baseline yet. Calibrate it.")
-    cloud = await manager.clouds.json(engine.baseline, engine.settings)
+    baseline, settings = engine.baseline, engine.settings
+    await check_baseline(baseline.id, principal, manager.repository)  # it may be borrowed
+    cloud = await manager.clouds.json(baseline, settings)
     return Response(cloud, media_type=Reply.media_type)
 
 
 @router.post("/{stream_id}/markers", responses={200: described(Marker)})
-async def add_marker(request: MarkerRequest, stream: StreamDep) -> Reply:
+@for_people
+async def add_marker(request: MarkerRequest, stream: StreamDep, principal: PrincipalDep) -> Reply:
     """Put an event on the signal's clock, for clients and the recording."""
-    if request.timestamp is not None and abs(request.timestamp - time.time()) > MAX_MARKER_SKEW_S:
-        raise InvalidInputError(
-            f"Expected a timestamp in Unix seconds, within {MAX_MARKER_SKEW_S:g} s of "
-            f"{time.time():.0f}, but got {request.timestamp:.0f}. Check its unit and its clock."
-        )
-    engine = await _ready_for_change(stream)
-    stream.session.take(messages := engine.mark(request.label, request.timestamp))
-    return Reply(messages[0])
+    await _ready_for_change(stream)
+    if request.sample is not None or request.timestamp is not None:
+        await await_origin(stream, request)
+    return Reply(place_marker(_still_visible(stream, principal), request))
+
+
+@router.get("/{stream_id}/events", responses={200: described(list[LoggedEvent])})
+@for_people
+async def list_events(
+    stream: StreamDep,
+    after: Annotated[int, Query(ge=0, description="The `cursor` of the last one seen.")] = 0,
+    limit: Annotated[int | None, Query(ge=1, description="Left out, all that are kept.")] = None,
+) -> Reply:
+    """This wearer's alerts, shifts, calibration outcomes and markers, in order."""
+    return Reply(stream.topic.events_after(after)[:limit])
 
 
 @router.post("/{stream_id}/faults", responses={200: described(StreamInfo)})
@@ -146,3 +184,9 @@ async def _ready_for_change(stream: Stream) -> Engine:
     stream.count_change()
     await stream.settle()
     return stream.running()
+
+
+def _still_visible(stream: Stream, principal: Principal) -> Stream:
+    """The stream may have been given to someone else while the request waited."""
+    stream.session.check_wearer(principal)
+    return stream
