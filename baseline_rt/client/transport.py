@@ -45,7 +45,9 @@ class Transport:
         self._origin = _parse(url)
         self._headers = {"Authorization": f"Bearer {token}"} if token else {}
         self._has_own_token = bool(token)
-        self._http = httpx.AsyncClient(timeout=_TIMEOUT, trust_env=False)
+        self._http = httpx.AsyncClient(
+            timeout=_TIMEOUT, trust_env=False, verify=httpx.create_ssl_context()
+        )
 
     async def call(
         self, method: str, path: str, reply: type[_Reply], body: object = None

@@ -57,7 +57,8 @@ class Webhook:
 
     async def run(self) -> None:
         """Deliver until cancelled."""
-        async with httpx.AsyncClient(timeout=None, trust_env=False) as client:
+        trust = httpx.create_ssl_context()  # with a lab's own authority, from SSL_CERT_FILE
+        async with httpx.AsyncClient(timeout=None, trust_env=False, verify=trust) as client:
             n_failures = 0
             while True:
                 try:

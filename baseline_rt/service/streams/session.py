@@ -71,7 +71,7 @@ class Session:
         self._saver: asyncio.Task[None] | None = None
         self._screening: asyncio.Task[None] | None = None
         self._pool_history: bool | None = None
-        self._defers_fits = self._signal_has_ended = False
+        self._defers_fits = self._signal_has_ended = self._is_deleted = False
 
     # Life cycle
 
@@ -148,6 +148,11 @@ class Session:
 
     # Changes that a client asks for
 
+    def check_wearer(self, principal: Principal) -> None:
+        """Raise `NotFoundError` if the wearer has changed while the caller waited."""
+        if not principal.may_see(self.request.person):
+            raise NotFoundError("This stream has another wearer now.")
+
     async def calibrate(self, request: CalibrationRequest, principal: Principal) -> None:
         """Start a calibration."""
         async with self._lock:
@@ -181,13 +186,14 @@ class Session:
             await self.checkpoint.update(after, engine)
 
     async def stop_persisting(self, principal: Principal) -> None:
-        """Keep the stream from coming back after a restart."""
+        """Keep the stream from coming back after a restart, and refuse any later change."""
         async with self._lock:
             self.check_wearer(principal)
             if self.request.persistent:
                 after = self._revised(persistent=False)
                 await self.checkpoint.save(after, None)
                 self.request = after
+            self._is_deleted = True
 
     # Changes that a deletion forces. They cannot be refused, so they do not wait for the disk.
 
@@ -358,14 +364,9 @@ class Session:
     def _restate(self) -> None:
         self.announcer.restate(self._engine.standing_alerts)
 
-    def check_wearer(self, principal: Principal) -> None:
-        """The wearer may have changed while the caller waited for the lock."""
-        if not principal.may_see(self.request.person):
-            raise NotFoundError("This stream has another wearer now.")
-
     def _engine_for(self, principal: Principal) -> Engine:
         self.check_wearer(principal)
-        if self.engine is None:
+        if self.engine is None or self._is_deleted:
             raise ConflictError("This stream has stopped.")
         return self.engine
 
