@@ -160,7 +160,7 @@ class Link:
 
     def check(self, now: float) -> None:
         """Check for silence. The supervisor calls this several times a second."""
-        if self._sender:
+        if self._sender and (self.reconnects or self.state is not _STREAMING):
             self._sender.check(now, self._heard_at)
         if self.state is _STREAMING:
             if now - self._heard_at > STALL_S:

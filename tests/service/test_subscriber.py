@@ -1,10 +1,12 @@
 import json
+from unittest.mock import Mock
 
 from hypothesis import given
 from hypothesis import strategies as st
 from websockets.frames import CloseCode
 
 from baseline_rt.messages import Marker, Samples, SourceState, Status
+from baseline_rt.service import bus
 from baseline_rt.service.auth.principal import OWNER
 from baseline_rt.service.bus import TYPES, Topic
 from baseline_rt.service.limits import MAX_QUEUE_BYTES, MAX_WAIT_S
@@ -32,11 +34,13 @@ def listening(topic):
     return socket, client
 
 
-def test_a_message_is_encoded_once_for_all_clients():
-    topic = Topic("s", None)
+def test_a_message_is_encoded_once_for_all_clients(monkeypatch):
+    topic, encode = Topic("s", None), Mock(wraps=bus.to_json)
+    monkeypatch.setattr(bus, "to_json", encode)
     sockets = [listening(topic)[0] for _ in range(3)]
     topic.publish(Marker(t=0, label="go"))
-    assert len({id(socket.written[0]) for socket in sockets}) == 1
+    assert [socket.messages[0]["label"] for socket in sockets] == ["go"] * 3
+    assert encode.call_count == 1
 
 
 @given(st.lists(st.sampled_from(["pause", "resume", "event", "large", "large"]), max_size=30))

@@ -39,7 +39,8 @@ class Ingest:
         # A message with a broken row goes on whole, to be refused before any of it is used.
         step = len(data) if len(data) % self._row_bytes else self._hop_bytes
         for start in range(0, len(data), step):
-            yield from self._wait_for_turn(is_first=start == 0)
+            if start or self._is_ahead():
+                yield from self._wait_for_turn()
             if self.is_closed:
                 return
             part = data[start : start + step]
@@ -53,9 +54,8 @@ class Ingest:
         while self._session.is_saving and time.monotonic() < deadline:
             yield _RETRY_S
 
-    def _wait_for_turn(self, is_first: bool) -> Iterator[float]:
-        if not is_first:
-            yield 0.0
+    def _wait_for_turn(self) -> Iterator[float]:
+        yield 0.0
         while self._is_ahead():
             yield _RETRY_S
 
@@ -106,7 +106,8 @@ class IndexedIngest(Ingest):
             yield 0.0
         hop = self._hop_bytes // self._row_bytes
         for start in range(max(-jump, 0), len(rows), hop):
-            yield from self._wait_for_turn(is_first=start == 0)
+            if start or self._is_ahead():
+                yield from self._wait_for_turn()
             if self.is_closed:
                 return
             stop = min(start + hop, len(rows))

@@ -21,6 +21,7 @@ from baseline_rt.service.auth.access import Access
 from baseline_rt.service.auth.peer import Peer
 from baseline_rt.service.errors import refusal
 from baseline_rt.service.limits import MAX_QUEUE_BYTES, MAX_SAMPLE_MESSAGE_BYTES, SHUTDOWN_GRACE_S
+from baseline_rt.service.streams.ingest import Ingest
 from baseline_rt.service.streams.manager import StreamManager
 from baseline_rt.service.websocket.routes import offered_subprotocols, route
 from baseline_rt.service.websocket.sender import SocketSender
@@ -147,7 +148,13 @@ class Connection(asyncio.Protocol):
                     if isinstance(event, Request):
                         yield from self._handshake(event)
                     elif self._sender and isinstance(event, Frame):
-                        yield from self._take(self._sender, event)
+                        is_whole = event.opcode is BINARY and event.fin
+                        ingest = self._sender.ingest
+                        yield from (
+                            ingest.take(bytes(event.data))
+                            if is_whole
+                            else self._take(ingest, event)
+                        )
                 except InvalidInputError as error:
                     self.close(CloseCode.INVALID_DATA, str(error))
                 except Exception:
@@ -159,8 +166,6 @@ class Connection(asyncio.Protocol):
 
     def _whole_message(self, frame: Frame) -> bytes | None:
         """The message that this frame completes, if any."""
-        if frame.opcode is BINARY and frame.fin:
-            return bytes(frame.data)
         if frame.opcode is TEXT:
             raise InvalidInputError("Expected a binary message of float32 samples, but text came.")
         if frame.opcode is BINARY or frame.opcode is CONT:
@@ -198,11 +203,12 @@ class Connection(asyncio.Protocol):
                     self._manager.bus.subscribed(self._subscriber, topic, after)
                 )
 
-    def _take(self, sender: SocketSender, frame: Frame) -> Iterator[float]:
+    def _take(self, ingest: Ingest, frame: Frame) -> Iterator[float]:
+        """Handle any frame but a whole binary message."""
         if frame.opcode is PING or frame.opcode is CLOSE:
-            return sender.ingest.drain()
+            return ingest.drain()
         message = self._whole_message(frame)
-        return iter(()) if message is None else sender.ingest.take(message)
+        return iter(()) if message is None else ingest.take(message)
 
     def _flush(self) -> None:
         for data in self._protocol.data_to_send():

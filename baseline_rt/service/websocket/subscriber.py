@@ -18,10 +18,14 @@ from baseline_rt.service.limits import MAX_QUEUE_BYTES, MAX_WAIT_S
 _SUPERSEDED = frozenset({"frame", "feedback", "samples", "status"})
 
 
-@lru_cache(maxsize=1)
 def text_frame(data: bytes) -> bytes:
-    """A whole WebSocket text frame. A server's are not masked, so every client gets the same."""
-    return frames.Frame(frames.TEXT, data).serialize(mask=False)
+    """A whole WebSocket text frame. A server's is not masked, so its header is its length's."""
+    return _frame_header(len(data)) + data
+
+
+@lru_cache(maxsize=4096)
+def _frame_header(n_bytes: int) -> bytes:
+    return frames.Frame(frames.TEXT, bytes(n_bytes)).serialize(mask=False)[:-n_bytes]
 
 
 class Socket(Protocol):
