@@ -7,6 +7,7 @@ from baseline_rt.errors import BaselineError
 
 if TYPE_CHECKING:
     from baseline_rt.engine.alignment.aligner import Aligner
+    from baseline_rt.engine.alignment.transformer import AlignmentTransformer
     from baseline_rt.engine.baseline.model import Baseline
     from baseline_rt.engine.engine import Engine
     from baseline_rt.engine.recording import Recording
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Aligner",
+    "AlignmentTransformer",
     "Baseline",
     "BaselineError",
     "Engine",
@@ -28,6 +30,7 @@ __all__ = [
 # Loaded on first use, so that the client and --help never pay for numba.
 _HOMES = {
     "Aligner": "engine.alignment.aligner",
+    "AlignmentTransformer": "engine.alignment.transformer",
     "Baseline": "engine.baseline.model",
     "Engine": "engine.engine",
     "Recording": "engine.recording",

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from baseline_rt import Aligner, BaselineError
+from baseline_rt import Aligner, BaselineError, Engine
+from tests.studies.synthetic import muse_recording
 
 
 def rows(n, seed=0):
@@ -32,9 +33,19 @@ def test_adaptation_is_in_seconds(seconds):
 
 
 def test_ema_learns_a_new_mean_and_covariance():
-    late = aligned(Aligner(rows(500), adaptation_s=60), 3 * rows(8000, seed=1))[-2000:]
+    aligner = Aligner(rows(500), adaptation_s=60, shrinkage=None)
+    late = aligned(aligner, 3 * rows(8000, seed=1), seconds=0.25)[-2000:]
     assert np.abs(late.mean(axis=0)).max() < 0.1
     assert np.abs(late.std(axis=0) - 1).max() < 0.25
+
+
+def test_a_row_counts_as_a_frame_if_the_calibrations_rows_overlap_and_else_as_a_trial():
+    recording = muse_recording(0, 70)
+    messages = Engine(recording.channels, recording.rate_hz).run(recording)
+    frames = np.array([message.features for message in messages if message.type == "frame"])
+    for calibration, seconds in (frames, 0.25), (frames[::8], 4):
+        told = aligned(Aligner(calibration, shrinkage=1), frames, seconds=seconds)
+        assert np.array_equal(aligned(Aligner(calibration), frames), told)
 
 
 def test_each_new_day_is_learned_within_a_few_rows():

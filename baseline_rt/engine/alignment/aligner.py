@@ -17,6 +17,9 @@ from baseline_rt.settings import Alignment, Settings
 
 # Enough to invert a covariance whose rank was lowered by re-referencing.
 _RIDGE_SHARE = 1e-7
+_FRAME_S, _TRIAL_S = 0.25, 4.0
+# Successive frames share most of their window, and correlate at about 0.9.
+_OVERLAP_CORRELATION = 0.7
 
 
 class Aligner:
@@ -25,7 +28,11 @@ class Aligner:
     `calibration_rows` are features `(n, n_features)`. For `riemann` they are covariances
     `(n, c, c)` or `(n, n_bands, c, c)`, and an aligned row is a flat tangent vector.
     With `start_fast` the first rows weigh 1/n, as suits a calibration from another day.
-    The other settings that apply are `adaptation_s`, `shrinkage` and `frozen`.
+    The other settings that apply are `adaptation_s`, `frozen` and `shrinkage`, which for `ema`
+    is 1 unless given.
+
+    Tracking centres on the mix of classes that it sees. If one class can fill most of a stretch,
+    set `frozen` after a balanced opening, or use `zscore`.
     """
 
     def __init__(
@@ -36,8 +43,12 @@ class Aligner:
         start_fast: bool = True,
         **settings: Any,
     ) -> None:
-        self.settings = Settings().changed({"alignment": alignment, **settings})
+        # Full whitening lifts the noisiest directions, which costs a decoder on few trials.
+        defaults = {"shrinkage": 1.0} if alignment == "ema" else {}
+        self.settings = Settings().changed({"alignment": alignment, **defaults, **settings})
         rows = _checked_rows(calibration_rows, alignment)
+        self.row_s = _FRAME_S if _overlap(rows) else _TRIAL_S
+        """What a row counts for, unless `update` is told."""
         self._row, self._weights = np.zeros(rows.shape[1:]), np.ones(rows[0].size)
         self._tracker = self._fit(rows)
         self._tracker.configure(self.settings)
@@ -60,9 +71,10 @@ class Aligner:
         shrinkage = estimate_shrinkage(covariance, len(rows))
         return WhiteningTracker((self._row, self._weights), (mean, covariance), shrinkage, math.inf)
 
-    def update(self, row: ArrayLike, seconds: float = 0.25) -> Floats:
+    def update(self, row: ArrayLike, seconds: float | None = None) -> Floats:
         """Align one row, then learn from it. `seconds` is the time since the last one.
 
+        That is by default 0.25 s if the calibration's rows overlap as frames do, and else 4 s.
         A row that holds NaN or infinity gives NaN, and teaches nothing.
         """
         values = as_numbers(row, "a row")
@@ -71,6 +83,7 @@ class Aligner:
                 f"Expected a row of shape {self._row.shape}, as in the calibration, "
                 f"but got {values.shape}."
             )
+        seconds = self.row_s if seconds is None else seconds
         if not 0 <= seconds < math.inf:
             raise InvalidInputError(f"Expected seconds of 0 or more, but got {seconds!r}.")
         if self.settings.alignment == "none":
@@ -91,6 +104,14 @@ class Aligner:
             raise InvalidInputError("An Aligner keeps its alignment. Make another for a new one.")
         self.settings = self.settings.changed(changes)
         self._tracker.configure(self.settings)
+
+
+def _overlap(rows: Floats) -> bool:
+    """Whether most values follow on from the row before."""
+    values = rows.reshape(len(rows), -1)
+    variances, steps = values.var(axis=0), np.mean(np.diff(values, axis=0) ** 2, axis=0)
+    follows = steps < 2 * (1 - _OVERLAP_CORRELATION) * variances
+    return bool(2 * follows.sum() > np.count_nonzero(np.ptp(values, axis=0)))
 
 
 def _checked_rows(calibration_rows: ArrayLike, alignment: Alignment) -> Floats:
