@@ -109,6 +109,9 @@ class Settings(BaseModel):
         description="How far the covariance is moved towards its diagonal; null estimates it.",
     )
     frozen: bool = Field(default=False, description="Stop adapting, and keep the tracked state.")
+    exclude: tuple[Name, ...] = Field(
+        default=(), max_length=MAX_CHANNELS, description="Channels to set aside by hand."
+    )
     drift_sensitivity: float = Field(
         default=1.0,
         ge=0.25,

@@ -1,4 +1,4 @@
-"""`evaluate drift`, `reliability`, `tracking`, `calibration`, `days` and `simulated`."""
+"""`evaluate alerts`, `drift`, `reliability`, `tracking`, `calibration`, `days` and `simulated`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
@@ -33,15 +33,52 @@ CalibrationSeconds: TypeAlias = Annotated[
     float,
     typer.Option(min=20, max=600, help="Length of the calibration. Faults begin at 5/3 of it."),
 ]
+Sensitivity: TypeAlias = Annotated[float, typer.Option(help="The setting drift_sensitivity.")]
+
+
+@app.command()
+def alerts(
+    folders: Annotated[
+        list[Path],
+        typer.Argument(
+            exists=True,
+            metavar="DIR...",
+            help="Continuous recordings, named by person like p07a.edf, in a folder for each set.",
+        ),
+    ],
+    cross_validate: CrossValidate = False,
+    hold_out_sets: Annotated[
+        bool, typer.Option("--hold-out-sets", help="Refit the detector without each set instead.")
+    ] = False,
+    sensitivity: Sensitivity = 1.0,
+    as_json: JsonOption = False,
+    page: ReportOption = None,
+    seed: SeedOption = 0,
+) -> None:
+    """False alerts, faults caught and changes of state in each set, beside two peers."""
+    from baseline_rt.settings import Settings
+    from baseline_rt.studies.monitoring.alerts import evaluate_alerts
+    from baseline_rt.studies.monitoring.study import Refit, open_drift_study
+
+    settings = Settings().changed({"drift_sensitivity": sensitivity})
+    by_person = Refit.DETECTOR if cross_validate else Refit.NOTHING
+    refit = Refit.DETECTOR_BY_SET if hold_out_sets else by_person
+    warm_up_aloud()
+    study = open_drift_study(folders, refit, seed=seed, settings=settings)
+    deliver(evaluate_alerts(study), as_json, page)
 
 
 @app.command()
 def drift(
     folder: Folder,
     cross_validate: CrossValidate = False,
+    fit_on: Annotated[
+        list[Path] | None,
+        typer.Option(exists=True, help="More recordings for --cross-validate to fit on."),
+    ] = None,
     channels: Channels = None,
     calibration_s: CalibrationSeconds = 60,
-    sensitivity: Annotated[float, typer.Option(help="The setting drift_sensitivity.")] = 1.0,
+    sensitivity: Sensitivity = 1.0,
     as_json: JsonOption = False,
     page: ReportOption = None,
     seed: SeedOption = 0,
@@ -49,9 +86,12 @@ def drift(
     """False alerts, and injected faults caught, beside two peers."""
     from baseline_rt.settings import Settings
     from baseline_rt.studies.monitoring.drift import evaluate_drift
+    from baseline_rt.studies.monitoring.study import Refit, open_drift_study
 
     settings = Settings().changed({"drift_sensitivity": sensitivity})
-    study = _open(folder, calibration_s, channels, cross_validate, seed, settings)
+    refit = Refit.DETECTOR if cross_validate else Refit.NOTHING
+    warm_up_aloud()
+    study = open_drift_study([folder], refit, fit_on or [], calibration_s, channels, seed, settings)
     deliver(evaluate_drift(study), as_json, page)
 
 

@@ -19,12 +19,12 @@ from baseline_rt.engine.features.pipeline import FeaturePipeline
 from baseline_rt.engine.features.reasons import name_reasons
 from baseline_rt.engine.feedback import FeedbackStage
 from baseline_rt.engine.model import Model, shipped_model
-from baseline_rt.engine.scoring import Scorer
+from baseline_rt.engine.scoring import Scorer, excluded_channels
 from baseline_rt.engine.snapshot import EngineState, Snapshot
 from baseline_rt.errors import InvalidInputError
 from baseline_rt.kernels import faults
 from baseline_rt.kernels.pipeline import HAS_LOST_SAMPLES, HAS_REASONS, NEW_LEVELS, USABLE
-from baseline_rt.messages import Calibration, Config, Drift, Frame, Message
+from baseline_rt.messages import Calibration, Config, Drift, Frame, Message, Shift
 from baseline_rt.settings import DEFAULT_CONDITION, Settings
 
 # After this much of a gap every filter and ring is at rest, so the remainder is only counted.
@@ -138,6 +138,11 @@ class EngineCore:
         return self._clock.stamp(self._scorer.standing_alerts())
 
     @property
+    def standing_shifts(self) -> list[Shift]:
+        """The shifts that have been raised and not yet cleared."""
+        return self._clock.stamp(self._scorer.standing_shifts())
+
+    @property
     def calibration(self) -> Calibration | None:
         """The latest calibration's progress or outcome."""
         report = self._learner.last_report
@@ -149,7 +154,9 @@ class EngineCore:
 
     def would_adopt(self, learned: Sequence[Baseline]) -> Baseline | None:
         """The one of these that `AdoptLearned` puts into force, if any."""
-        takes_passive = self.baseline is None or self.provisional
+        old = self._own_baseline
+        # A passive baseline gives way to one that has the channels which it lacks.
+        takes_passive = old is None or (old.kind == "passive" and bool(old.unlearned))
         for baseline in reversed(learned):
             if baseline.condition == self.condition and (
                 takes_passive or baseline.kind == "explicit"
@@ -209,6 +216,10 @@ class EngineCore:
         return []
 
     @property
+    def _own_baseline(self) -> Baseline | None:
+        return None if self.provisional else self.baseline
+
+    @property
     def _n_samples(self) -> int:
         return self._path.n_hops * self._path.framing.hop + self._n_buffered
 
@@ -231,6 +242,10 @@ class EngineCore:
             messages.append(self._frame(t, flags, reliability, distance))
         if flags & NEW_LEVELS:
             messages += self._scorer.watch(t)
+            if self._scorer.bad_channels and self._scorer.awaits_passive_learning():
+                self._learner.resume_passive()
+            if self._feedback:
+                self._feedback.set_aside(path.set_aside)
         if self._learner.is_learning:
             messages += self._learn(t, flags)
 
@@ -251,6 +266,7 @@ class EngineCore:
             feature_reliability=path.feature_reliability.tolist(),
             quality=path.quality.tolist(),
             usable=flags & USABLE != 0,
+            bad_channels=self._scorer.bad_channels.copy(),
             reasons=name_reasons(path.reasons, path.channels) if flags & HAS_REASONS else [],
         )
 
@@ -281,7 +297,9 @@ class EngineCore:
         return messages
 
     def _fit(self) -> tuple[list[Message], list[Baseline]]:
-        report, learned = self._learner.fit(self._hop_t, self._clock.unix_time(self._hop_t))
+        report, learned = self._learner.fit(
+            self._hop_t, self._clock.unix_time(self._hop_t), self._own_baseline
+        )
         self._learned += learned
         return report, learned
 
@@ -297,6 +315,7 @@ class EngineCore:
         cancelled = self._learner.restart(condition, self.t) if restarts else []
         if isinstance(command, commands.ChangeWearer):
             self._feedback = self._new_feedback(self.settings, self._n_samples)
+            cancelled += self._scorer.change_wearer(self.t)
         return cancelled + self._adopt(suited, self.t, provisional=command.provisional)
 
     def _adopt(
@@ -309,16 +328,21 @@ class EngineCore:
         settings = self.settings.changed_live(changes)
         if settings == self.settings:
             return []
+        excluded_channels(self._path.channels, settings)  # refuses before anything changes
         if settings.feedback != self.settings.feedback:
             self._feedback = self._new_feedback(settings, self._n_samples)
         self.settings = settings
-        self._scorer.configure(settings)
-        return [self._revised_config(self.t)]
+        cleared = self._scorer.configure(settings, self.t)
+        if self._feedback:
+            self._feedback.set_aside(self._path.set_aside)
+        return [*cleared, self._revised_config(self.t)]
 
     def _new_feedback(self, settings: Settings, n_samples: int) -> FeedbackStage | None:
         if settings.feedback is None:
             return None
-        return FeedbackStage(self._path, settings.feedback, n_samples)
+        feedback = FeedbackStage(self._path, settings.feedback, n_samples)
+        feedback.set_aside(self._path.set_aside)
+        return feedback
 
     def _parts(self) -> dict[str, FeaturePipeline | Scorer | Learner | SignalClock | FeedbackStage]:
         """The parts with state that a snapshot carries."""

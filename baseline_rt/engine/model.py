@@ -1,4 +1,4 @@
-"""The fitted constants. `scripts/fit_model.py` writes them to `model.json`."""
+"""The fitted constants. `scripts/fit_model.py` writes them to `model.json` and `detector.json`."""
 
 from functools import cache
 from importlib.resources import files
@@ -6,22 +6,21 @@ from importlib.resources import files
 import msgspec
 
 
-class DriftModel(msgspec.Struct, frozen=True):
-    """How the noise floors of delta, theta, beta, gamma and hiss wander in steady recordings."""
+class Layer(msgspec.Struct, frozen=True, eq=False):
+    """One layer of a network."""
 
-    level_sd_db: list[float]
-    """Each level's usual departure from the calibration's."""
-    calibration_wander_db: list[float]
-    """Its usual standard deviation within a calibration."""
-    within_channel: list[list[float]]
-    """Covariance of the standardised levels of one channel."""
-    between_channels: list[list[float]]
-    """The same, between two channels."""
-    correlation_sd: float
-    channel_limit: float
-    whole_limit: float
-    shape_limit: float
-    """The misfit to a pure gain beyond which a rise is called noise."""
+    weights: list[list[float]]
+    """A row for each input."""
+    biases: list[float]
+
+
+class DetectorModel(msgspec.Struct, frozen=True):
+    """The networks that tell a headset's changes from a wearer's."""
+
+    channel: tuple[Layer, ...]
+    """Scores a channel as sound, changed in gain, or noisy."""
+    headset: tuple[Layer, ...]
+    """Gives the log odds that the whole headset sits differently."""
 
 
 class Model(msgspec.Struct, frozen=True):
@@ -33,11 +32,14 @@ class Model(msgspec.Struct, frozen=True):
     """The same, for damage to each classic band."""
     excursion_limit: float
     """Squared distance for each feature, beyond which a window is an excursion."""
-    drift: DriftModel
+    drift: DetectorModel
 
 
 @cache
 def shipped_model() -> Model:
     """The model that engines use unless an evaluation gives them another."""
-    text = files(__package__).joinpath("model.json").read_bytes()
-    return msgspec.json.decode(text, type=Model)
+    scores, drift = (
+        msgspec.json.decode(files(__package__).joinpath(name).read_bytes())
+        for name in ("model.json", "detector.json")
+    )
+    return msgspec.convert({**scores, "drift": drift}, Model)

@@ -24,7 +24,9 @@ def warm_up(on_compile: Callable[[], None] | None = None) -> None:
 
 
 def _run_kernels() -> None:
-    noise_uv = np.random.default_rng(0).normal(0, 10, (int(MIN_CALIBRATION_S) * _RATE_HZ, 2))
+    white_uv = np.random.default_rng(0).normal(0, 5, (int(MIN_CALIBRATION_S) * _RATE_HZ, 2))
+    # White noise would not be learned, so it is given a spectrum that falls as EEG's does.
+    noise_uv = white_uv + 0.2 * white_uv.cumsum(axis=0)
     engine = Engine(["left", "right"], _RATE_HZ)
     engine.calibrate(MIN_CALIBRATION_S)
     engine.push(noise_uv)

@@ -1,8 +1,8 @@
-"""What has changed since an anchor, judged from the noise floors once a second.
+"""What is wrong with each electrode and what has changed in the wearer, judged once a second.
 
-In steady recordings the levels wander with a covariance that has two parts: each channel's own,
-and one that all channels share. An electrode moves all bands of one channel, so each channel gets
-a test in that direction. Those that fail it are set aside, and the rest are tested as a whole.
+Two small networks tell a headset's changes from a wearer's. One judges each channel: a gain, added
+noise, or neither. The other judges whether the headset as a whole sits differently. A lasting
+change that neither blames on the headset is the wearer's.
 """
 
 import math
@@ -10,137 +10,141 @@ from typing import NamedTuple
 
 from baseline_rt.arrays import Floats, Ints
 from baseline_rt.kernels import faults
-from baseline_rt.kernels.jit import Box, kernel, subkernel
-from baseline_rt.kernels.noise_floor import NoiseFloor
-from baseline_rt.kernels.reliability import (
-    NOISY_DB,
-    NOTABLE_LINE_NOISE_DB,
-    absolute_faults,
-    broadband_db,
+from baseline_rt.kernels.change import (
+    HELD,
+    HOME,
+    IGNORED,
+    RECENT,
+    WATCHED,
+    Change,
+    has_changed,
+    measure_change,
+    plain_gain_db,
+    write_channel_inputs,
+    write_headset_inputs,
 )
-from baseline_rt.kernels.window_stats import BETA, DELTA, GAMMA, HIGH_FREQUENCY, LINE_NOISE, THETA
+from baseline_rt.kernels.jit import Box, kernel, subkernel
+from baseline_rt.kernels.network import Network, evaluate
+from baseline_rt.kernels.pipeline import USUAL_RISE_S, Guidance
+from baseline_rt.kernels.reliability import NOTABLE_LINE_NOISE_DB
+from baseline_rt.kernels.window_stats import GAMMA, HIGH_FREQUENCY, LINE_NOISE, N_BANDS
 
-# Alpha is not watched: a change in it is the brain's. Hiss only tells noise from gain.
-WATCHED = (DELTA, THETA, BETA, GAMMA, HIGH_FREQUENCY)
+# Bits of a channel's findings. The last three are only ever given to the kernel, in `standing`.
+DEAD, LOOSE, BRIDGED, NOISE, LEVEL, MAINS, REFIT, OFF, UNLEARNED, EXCLUDED = (
+    1 << bit for bit in range(10)
+)
+# An alert for one of these sets its channels aside.
+BAD = DEAD | LOOSE | BRIDGED | NOISE | OFF
 
-# Bits of a channel's findings. An electrode that is ADRIFT would be so if the headset were off.
-LEVEL, NOISE, BRIDGED, MAINS, DEAD, ADRIFT, REFIT, RESTING = (1 << bit for bit in range(8))
+# Findings that are timed as one, since a diagnosis may waver while a fault comes into view.
+CONTACT_TIMER, BRIDGE_TIMER, CHANGE_TIMER, MAINS_TIMER, REFIT_TIMER = range(5)
+TIMED = (DEAD | LOOSE, BRIDGED, NOISE | LEVEL, MAINS, REFIT)
+# How long each must last, and how many times faster its time drains while it is absent.
+_HOLD_S = (8.0, 6.0, 7.0, 12.0, 8.0)
+_DRAIN = (1.0, 2.0, 2.0, 2.0, 2.0)
+# A noise floor shows a fall some 8 s sooner than a rise, so a fall can wait longer.
+_FALL_PACE = 0.6
 
-# So that alerts do not flap, a standing finding holds down to the first share of its limit, as
-# long as the second share of its size remains.
-_HOLDING_SHARE, _REMAINING_SHARE = 0.55, 0.45
-_HUM_RISE_DB = 15.0
-_ADRIFT_CHANGE_DB = 12.0
-# A smaller rise on many channels may be the brain's, and must not cost reliability.
-_LEAST_NOISE_DB = 3.0
-_BRIDGE_CORRELATION, _BRIDGE_RISE = 0.8, 0.75
-# No two places on a scalp are this alike, even if they were so in the calibration.
-_IDENTICAL = 0.999
+# Log odds beyond which a network's verdict is a finding, and a channel is under suspicion.
+_CHANNEL_LIMIT, _HEADSET_LIMIT, SUSPECT_LIMIT = 1.0, 1.0, -1.0
+_CERTAIN = 20.0
+# EEG that has only been amplified, by up to about 14 dB, may be as loud as a loose electrode.
+_PLAIN_GAIN_ODDS, _PLAIN_GAIN_SIZE = 3.0, 7.7
+# Noise harms no feature unless some band has risen this far, from the recent past and from home.
+_HARMFUL_DB = (4.5, 3.0)
+# Gamma alone follows muscle tone, and must rise by this much more.
+_MUSCLE_TONE_DB = 10.0
+# Amplifiers ring and hands adjust the headset for this many segments at a stream's start.
+_STARTING_SEGMENTS = 24
+# So that nothing flaps, what stands holds down to this share of its limit.
+_HOLDING_SHARE = 0.55
+_LINE_NOISE_RISE_DB = 15.0
+_BRIDGE_CORRELATION, _BRIDGE_RISE, _BRIDGE_LOUDER_DB = 0.95, 1.0, 4.0
+_HARD_FAULTS = ~(faults.MISSING | faults.UNSETTLED)
+
+_SHIFT_HOLD_S, _SHIFT_CLEAR_S = 12.0, 20.0
+_SHIFTED_RISE_S = 4.0
 
 
-class Wander(NamedTuple):
-    """How standardised levels vary while nothing is wrong, and the limits that follow."""
+class Shifts(NamedTuple):
+    """Each classic band's departure from where the wearer was."""
 
-    own_precision: Floats  # (5, 5)
-    shared_precision: Floats  # (n_channels + 1, 5, 5): taken off it when n channels are tested
-    shape_precision: Floats  # (5, 5): of one channel alone, hiss included
-    correlation_sd: float
-    shape_limit: float
+    origin_db: Floats  # (n_channels, N_BANDS)
+    limits_db: Floats  # like `origin_db`
+    moved: Floats  # like `origin_db`: the departure over its limit, or 0 if it may be a fault's
+    progress: Floats  # (N_BANDS,): a shift begins at 1 and ends at 0
+    standing: Ints  # (N_BANDS,)
 
 
-class DriftStatistics(NamedTuple):
-    """An anchor, the stream that is compared with it, and the findings."""
+class Detector(NamedTuple):
+    """What the detector reads, its findings, and how long they have lasted."""
 
-    wander: Wander
-    levels: NoiseFloor
+    change: Change
+    shifts: Shifts
+    channel_network: Network
+    headset_network: Network
     window: Floats  # (n_channels, N_MEASURES)
     window_faults: Ints  # (n_channels,)
-    anchor_db: Floats  # (n_channels, N_LEVELS)
-    anchor_correlations: Floats
-    per_db: Floats  # (n_channels, 5): one over the standard deviation of each watched level
-    limits: Floats  # of one channel's statistic, and of the whole's
-    standing: Ints  # (n_channels,): findings that are under an alert, and RESTING
-    alert_db: Floats  # (n_channels,): the size of a standing LEVEL or NOISE, or else 0
+    verdicts: Ints  # (n_channels,): of `contact`
+    last_uv: Floats  # (n_channels, 2): the filters' last sample, which is NaN if it was lost
+    counts: Ints  # the pipeline's, of which the first is the segments taken
+    guidance: Guidance
+    standing: Ints  # (n_channels,): findings that are under an alert
+    refit_odds: Floats  # added to a refit's log odds: outright, and for each dB of plain gain
     findings: Ints  # (n_channels,)
-    change: Floats  # (n_channels, 5): standardised
-    gain_db: Floats  # (n_channels,): the gain that best explains each channel's change
-    statistics: Floats  # the largest channel's and the whole's, before any was set aside
-    scratch: Floats  # (2, 5)
+    log_odds: Floats  # (n_channels, 2): of any fault, and of noise
+    progress: Floats  # (n_channels, len(TIMED)): an alert is due at 1
 
 
 @kernel
-def diagnose(box: Box[DriftStatistics], leniency: float) -> int:
-    """Fill in `findings`, with the limits times `leniency`. Returns all their bits."""
-    return _diagnose(box.state, leniency)
+def detect(box: Box[Detector], sensitivity: float) -> bool:
+    """Judge the newest noise floors. Returns whether an alert or a change of shift is due."""
+    return _detect(box.state, sensitivity)
 
 
 @subkernel
-def _diagnose(gauge: DriftStatistics, leniency: float) -> int:
-    findings, n_channels = gauge.findings, len(gauge.findings)
-    _find_contact_faults(gauge)
-    _find_bridges(gauge)
-    n_tested = 0
+def _detect(detector: Detector, sensitivity: float) -> bool:
+    change, findings = detector.change, detector.findings
+    n_channels = len(findings)
     for channel in range(n_channels):
-        n_tested += _is_tested(gauge, channel)
-        for index, level in enumerate(WATCHED):
-            change_db = gauge.levels.floor_db[channel, level] - gauge.anchor_db[channel, level]
-            gauge.change[channel, index] = change_db * gauge.per_db[channel, index]
+        findings[channel] = _contact_findings(detector, channel)
+    _find_bridges(detector)
+    for channel in range(n_channels):
+        standing = detector.standing[channel]
+        is_ignored = findings[channel] & ~LOOSE or standing & (UNLEARNED | EXCLUDED)
+        if is_ignored or change.levels.coverage[channel] < 0.5:
+            change.roles[channel] = IGNORED
+        else:
+            change.roles[channel] = HELD if standing & BAD or findings[channel] else WATCHED
+    measure_change(change, max(sensitivity, 1.0) ** 0.7)
 
+    eagerness = 1.5 * math.log(sensitivity)
     # More channels give chance more tries.
-    channel_limit = leniency * math.sqrt(gauge.limits[0] ** 2 + 2 * math.log(n_channels / 4))
-    whole = 0.0
-    for n_left in range(n_tested, 0, -1):
-        worst, ratio, whole = _test_levels(gauge, n_left, channel_limit)
-        if n_left == n_tested:
-            gauge.statistics[0], gauge.statistics[1] = ratio * channel_limit, whole
-        if ratio <= 1:
-            break
-        findings[worst] |= NOISE if _is_noise(gauge, worst) else LEVEL
-        whole = 0.0
-    n_shifted = n_changed = 0
+    limit = _CHANNEL_LIMIT - eagerness + 0.5 * math.log(max(n_channels / 4, 1.0))
+    n_changed = 0
     for channel in range(n_channels):
-        is_new = not gauge.standing[channel]
-        n_shifted += is_new and findings[channel] & (LEVEL | NOISE) != 0
-        n_changed += is_new and findings[channel] & (LEVEL | NOISE | MAINS) != 0
-    if whole > leniency * gauge.limits[1] or (n_shifted and n_changed >= max(2, n_tested / 2)):
-        _explain_as_a_whole(gauge)
-    bits = 0
-    for channel in range(n_channels):
-        bits |= findings[channel]
-    return bits
+        n_changed += _judge_channel(detector, channel, limit) and change.roles[channel] == WATCHED
+    if n_changed and change.totals[1] >= 2:
+        write_headset_inputs(change, detector.headset_network.activations[0])
+        evaluate(detector.headset_network)
+        log_odds = detector.headset_network.activations[-1, 0] + detector.refit_odds[0]
+        log_odds += detector.refit_odds[1] * plain_gain_db(change)
+        # A high sensitivity has magnified the changes, which is too much for a sum over channels.
+        for channel in range(n_channels * (log_odds > _HEADSET_LIMIT + abs(eagerness))):
+            findings[channel] |= REFIT * (change.roles[channel] == WATCHED)
+    return _advance_timers(detector) | _follow_wearer(detector)
 
 
 @subkernel
-def _is_tested(gauge: DriftStatistics, channel: int) -> bool:
-    set_aside = gauge.findings[channel] & (LEVEL | NOISE | BRIDGED | DEAD)
-    is_covered = gauge.levels.coverage[channel] >= 0.5
-    return bool(is_covered and not set_aside and not gauge.standing[channel] & RESTING)
-
-
-@subkernel
-def _find_contact_faults(gauge: DriftStatistics) -> None:
-    dropout = faults.MISSING
-    for channel in range(len(gauge.findings)):
-        dropout &= gauge.window_faults[channel]
-    for channel in range(len(gauge.findings)):
-        window, anchor_db = gauge.window[channel], gauge.anchor_db[channel]
-        quiet_db, level_db = gauge.levels.floor_db[channel], broadband_db(window)
-        dead = gauge.window_faults[channel] & ~dropout & (faults.DEAD | faults.POOR_CONTACT)
-        is_silent = level_db < min(broadband_db(anchor_db) - _ADRIFT_CHANGE_DB, 3.0)
-        # Blinks lift the slow bands alone and a clenched jaw the fast ones; a loose lead, both.
-        rise_db = min(window[DELTA] - anchor_db[DELTA], window[GAMMA] - anchor_db[GAMMA])
-        lasting_db = min(level_db, broadband_db(quiet_db))
-        found = 0
-        if dead or (not dropout and (absolute_faults(lasting_db) or is_silent)):
-            found = DEAD | ADRIFT
-        elif level_db > NOISY_DB - 5 and rise_db > _ADRIFT_CHANGE_DB:
-            found = ADRIFT
-        hum_rise_db = _HUM_RISE_DB * (_HOLDING_SHARE if gauge.standing[channel] & MAINS else 1.0)
-        if quiet_db[LINE_NOISE] > max(
-            anchor_db[LINE_NOISE] + hum_rise_db, NOTABLE_LINE_NOISE_DB, quiet_db[HIGH_FREQUENCY]
-        ):
-            found |= MAINS
-        gauge.findings[channel] = found
+def _contact_findings(detector: Detector, channel: int) -> int:
+    """Lost packets are the radio's doing. Only a channel that is lost on its own is dead."""
+    verdict = detector.verdicts[channel]
+    if detector.window_faults[channel] & _HARD_FAULTS or verdict & faults.NO_CONTACT:
+        return DEAD
+    # No noise floors come while all are lost, and random loss is too sparse to run a timer up.
+    if math.isnan(detector.last_uv[channel, 0]):
+        return DEAD
+    return LOOSE if verdict & faults.POOR_CONTACT else BRIDGED if verdict & faults.BRIDGED else 0
 
 
 @subkernel
@@ -149,128 +153,122 @@ def _fisher(correlation: float) -> float:
 
 
 @subkernel
-def _find_bridges(gauge: DriftStatistics) -> None:
+def _find_bridges(detector: Detector) -> None:
     """Two electrodes that have become alike, and not because the same noise is on both."""
-    for row in range(len(gauge.findings)):
+    change, standing = detector.change, detector.standing
+    home_db = change.references_db[HOME]
+    for row in range(len(standing)):
         for column in range(row):
-            correlation = gauge.levels.correlations[row, column]
-            if correlation < _BRIDGE_CORRELATION:
+            correlation = change.levels.brief_correlations[row, column]
+            if correlation < _BRIDGE_CORRELATION or (standing[row] | standing[column]) & UNLEARNED:
                 continue
-            rise = _fisher(correlation) - _fisher(gauge.anchor_correlations[row, column])
+            rise = _fisher(correlation) - _fisher(change.home_correlations[row, column])
             louder_db = min(
-                gauge.window[row, GAMMA] - gauge.anchor_db[row, GAMMA],
-                gauge.window[column, GAMMA] - gauge.anchor_db[column, GAMMA],
+                detector.window[row, GAMMA] - home_db[row, GAMMA],
+                detector.window[column, GAMMA] - home_db[column, GAMMA],
             )
-            if (rise > _BRIDGE_RISE or correlation > _IDENTICAL) and louder_db < 4:
-                gauge.findings[row] |= BRIDGED
-                gauge.findings[column] |= BRIDGED
+            if rise > _BRIDGE_RISE and louder_db < _BRIDGE_LOUDER_DB:
+                detector.findings[row] |= BRIDGED
+                detector.findings[column] |= BRIDGED
 
 
 @subkernel
-def _form(left: Floats, matrix: Floats, right: Floats) -> float:
-    """`left @ matrix @ right`."""
-    total = 0.0
-    for row in range(len(WATCHED)):
-        for column in range(len(WATCHED)):
-            total += left[row] * matrix[row, column] * right[column]
-    return total
-
-
-@subkernel
-def _test_levels(gauge: DriftStatistics, n_tested: int, limit: float) -> tuple[int, float, float]:
-    """The worst channel, its statistic over its limit, and the statistic of the whole."""
-    own, shared = gauge.wander.own_precision, gauge.wander.shared_precision[n_tested]
-    total_change, total_gain = gauge.scratch[0], gauge.scratch[1]
-    for index in range(len(WATCHED)):
-        total_change[index] = total_gain[index] = 0.0
-    for channel in range(len(gauge.findings)):
-        for index in range(len(WATCHED) * _is_tested(gauge, channel)):
-            total_change[index] += gauge.change[channel, index]
-            total_gain[index] += gauge.per_db[channel, index]
-
-    worst, worst_ratio, common_score = 0, 0.0, 0.0
-    squared = -_form(total_change, shared, total_change)
-    common_information = -_form(total_gain, shared, total_gain)
-    for channel in range(len(gauge.findings)):
-        if not _is_tested(gauge, channel):
-            continue
-        change, gain = gauge.change[channel], gauge.per_db[channel]
-        score = _form(gain, own, change) - _form(gain, shared, total_change)
-        information = _form(gain, own, gain)
-        squared += _form(change, own, change)
-        common_score += score
-        common_information += information
-        information -= _form(gain, shared, gain)
-        gauge.gain_db[channel] = score / information
-        alert_db = gauge.alert_db[channel]
-        holds = alert_db and gauge.gain_db[channel] / alert_db > _REMAINING_SHARE
-        ratio = abs(score) / math.sqrt(information) / (limit * (_HOLDING_SHARE if holds else 1.0))
-        if ratio > worst_ratio:
-            worst, worst_ratio = channel, ratio
-    # A gain that all channels share is tested on its own, since a large montage would dilute it.
-    common = abs(common_score) / math.sqrt(common_information) / gauge.limits[0] * gauge.limits[1]
-    spread = math.sqrt(0.75 * max(squared, 0.0) / (4 * n_tested) + 0.25 * _decorrelation(gauge))
-    # Fewer channels average out less.
-    spread = 1 + (spread - 1) * min(n_tested / 4, 1.0) ** 0.35
-    return worst, worst_ratio, max(spread, 0.8 * common)
-
-
-@subkernel
-def _decorrelation(gauge: DriftStatistics) -> float:
-    """The mean squared standardised change in the tested channels' correlations."""
-    total, n_pairs = 0.0, 0
-    for row in range(len(gauge.findings)):
-        for column in range(row * _is_tested(gauge, row)):
-            if _is_tested(gauge, column):
-                change = gauge.levels.correlations[row, column]
-                change -= gauge.anchor_correlations[row, column]
-                total += (change / gauge.wander.correlation_sd) ** 2
-                n_pairs += 1
-    return total / n_pairs if n_pairs else 1.0
-
-
-@subkernel
-def _is_noise(gauge: DriftStatistics, channel: int) -> bool:
-    """A gain lifts every level alike and keeps the correlations. Added noise does neither."""
-    change, gain, shape = gauge.change[channel], gauge.per_db[channel], gauge.wander.shape_precision
-    if gauge.gain_db[channel] <= 0:
+def _judge_channel(detector: Detector, channel: int, limit: float) -> bool:
+    """Add the findings that need a baseline. Returns whether the channel has changed at all."""
+    change, log_odds = detector.change, detector.log_odds[channel]
+    log_odds[0] = log_odds[1] = -_CERTAIN
+    if change.roles[channel] != IGNORED:
+        floor_db, home_db = change.levels.floor_db[channel], change.references_db[HOME, channel]
+        share = _HOLDING_SHARE if detector.standing[channel] & MAINS else 1.0
+        rise_db = change.now_db[channel, LINE_NOISE] - home_db[LINE_NOISE]
+        is_notable = floor_db[LINE_NOISE] > max(NOTABLE_LINE_NOISE_DB, floor_db[HIGH_FREQUENCY])
+        if rise_db > share * _LINE_NOISE_RISE_DB and (is_notable or share < 1):
+            detector.findings[channel] |= MAINS
+    if not has_changed(change, channel):
         return False
-    against_gain = _form(change, shape, change)
-    against_gain -= _form(gain, shape, change) ** 2 / _form(gain, shape, gain)
-    partner = 0
-    strength = 0.0
-    for other in range(len(gauge.findings)):
-        if other != channel and abs(gauge.anchor_correlations[channel, other]) > strength:
-            partner, strength = other, abs(gauge.anchor_correlations[channel, other])
-    if strength and not gauge.standing[partner]:
-        then, now = gauge.anchor_correlations[channel, partner], gauge.levels.correlations[channel]
-        diluted = then * 10 ** (-gauge.gain_db[channel] / 20)
-        misfit = (now[partner] - then) ** 2 - (now[partner] - diluted) ** 2
-        against_gain += 0.5 * misfit / gauge.wander.correlation_sd**2
-    standing = gauge.standing[channel]
-    inertia = 2.0 if standing & LEVEL else 0.25 if standing & NOISE else 1.0
-    return bool(against_gain > gauge.wander.shape_limit * inertia)
+    write_channel_inputs(change, channel, detector.channel_network.activations[0])
+    evaluate(detector.channel_network)
+    scores = detector.channel_network.activations[-1]
+    sound, level, noise = scores[0], scores[1], scores[2]
+    log_odds[0] = _log_sum(level, noise) - sound
+    log_odds[1] = noise - _log_sum(sound, level)
+    if not _is_harmful(change, channel):
+        log_odds[0], log_odds[1] = level - _log_sum(sound, noise), -_CERTAIN
+    is_plain_gain = level - _log_sum(sound, noise) > _PLAIN_GAIN_ODDS
+    if is_plain_gain and change.traits[RECENT, channel, 0] < _PLAIN_GAIN_SIZE:
+        detector.findings[channel] &= ~LOOSE
+    if log_odds[0] > limit and not detector.findings[channel] & LOOSE:
+        detector.findings[channel] |= NOISE if noise > level and log_odds[1] > -_CERTAIN else LEVEL
+    return True
 
 
 @subkernel
-def _explain_as_a_whole(gauge: DriftStatistics) -> None:
-    """Noise only adds power. Anything else on several channels is a refit or another wearer."""
-    findings, has_fallen, has_gain = gauge.findings, False, False
-    n_noisy = 0
-    for channel in range(len(findings)):
-        is_new = findings[channel] & (LEVEL | NOISE) and not gauge.standing[channel]
-        if is_new or _is_tested(gauge, channel):
-            change, per_db = gauge.change[channel], gauge.per_db[channel]
-            has_fallen |= min(change[1], change[2], change[3]) < -2.5
-            gauge.gain_db[channel] = 0.0
-            for index in range(4):
-                gauge.gain_db[channel] += change[index] / per_db[index] / 4
-            if is_new or gauge.gain_db[channel] > _LEAST_NOISE_DB:
-                is_noisy = _is_noise(gauge, channel)
-                findings[channel] = findings[channel] & ~LEVEL | NOISE * is_noisy
-                n_noisy += is_noisy
-                has_gain |= not is_noisy
-    if has_fallen or has_gain or not n_noisy:
-        for channel in range(len(findings)):
-            if not findings[channel] & (BRIDGED | DEAD) and not gauge.standing[channel] & ~MAINS:
-                findings[channel] = findings[channel] & ADRIFT | REFIT
+def _is_harmful(change: Change, channel: int) -> bool:
+    recent_db = home_db = 0.0
+    for band in range(N_BANDS):
+        now_db = change.now_db[channel, band] - _MUSCLE_TONE_DB * (band == GAMMA)
+        recent_db = max(recent_db, now_db - change.references_db[RECENT, channel, band])
+        home_db = max(home_db, now_db - change.references_db[HOME, channel, band])
+    return max(recent_db, home_db) > _HARMFUL_DB[0] and home_db > _HARMFUL_DB[1]
+
+
+@subkernel
+def _log_sum(first: float, second: float) -> float:
+    return max(first, second) + math.log1p(math.exp(-abs(first - second)))
+
+
+@subkernel
+def _advance_timers(detector: Detector) -> bool:
+    is_due, is_starting = False, detector.counts[0] < _STARTING_SEGMENTS
+    n_dead = 0
+    for findings in detector.findings:
+        n_dead += findings & DEAD
+    for channel in range(len(detector.findings)):
+        standing, news = detector.standing[channel], detector.findings[channel]
+        news = 0 if standing & (BAD | EXCLUDED) else news & ~(standing & MAINS)
+        is_stuck = detector.window_faults[channel] & (faults.FLAT | faults.RAILED)
+        if is_starting and not is_stuck and n_dead < len(detector.findings):
+            news &= ~(DEAD | LOOSE)
+        for timer in range(len(TIMED)):
+            pace = 1.0 if news & TIMED[timer] else -_DRAIN[timer]
+            if (
+                pace > 0
+                and timer == CHANGE_TIMER
+                and detector.change.traits[RECENT, channel, 0] < 0
+            ):
+                pace = _FALL_PACE
+            progress = detector.progress[channel, timer]
+            progress += pace * detector.change.step_s / _HOLD_S[timer]
+            detector.progress[channel, timer] = 1.0 if progress > 0.99 else max(progress, 0.0)
+            is_due |= progress > 0.99
+    return is_due
+
+
+@subkernel
+def _follow_wearer(detector: Detector) -> bool:
+    """Time each band's shift, keep it from tracking, and let reliability get used to it."""
+    change, shifts, guidance = detector.change, detector.shifts, detector.guidance
+    is_due = is_shifted = False
+    for band in range(N_BANDS):
+        largest = 0.0
+        for channel in range(len(change.roles)):
+            departure_db = change.now_db[channel, band] - shifts.origin_db[channel, band]
+            # Suspicion keeps a shift from beginning, but does not end one.
+            is_suspect = detector.log_odds[channel, 0] > SUSPECT_LIMIT and not shifts.standing[band]
+            is_clear = change.roles[channel] == WATCHED and not is_suspect
+            is_clear &= not detector.findings[channel] & REFIT
+            shifts.moved[channel, band] = is_clear * departure_db / shifts.limits_db[channel, band]
+            largest = max(largest, abs(shifts.moved[channel, band]))
+        is_moved = largest > (_HOLDING_SHARE if shifts.standing[band] else 1.0)
+        span_s = _SHIFT_CLEAR_S if shifts.standing[band] else _SHIFT_HOLD_S
+        step = change.step_s / span_s * (change.totals[1] > 0)
+        progress = min(max(shifts.progress[band] + (step if is_moved else -step), 0.0), 1.0)
+        shifts.progress[band] = progress
+        is_due |= progress < 0.01 if shifts.standing[band] else progress > 0.99
+        guidance.held_bands[band] = progress >= 0.01
+        is_shifted |= shifts.standing[band] != 0
+    for channel in range(len(change.roles)):
+        rise_s = _SHIFTED_RISE_S if is_shifted else USUAL_RISE_S
+        is_noisy = detector.log_odds[channel, 1] > 0
+        guidance.usual_rise_s[channel] = math.inf if is_noisy else rise_s
+    return is_due

@@ -15,8 +15,10 @@ class NoiseFloor(NamedTuple):
     segments: Floats  # ring (n_channels, span, N_LEVELS)
     loudness: Floats  # ring (n_channels, span): infinite for a segment that was spoiled
     floor_db: Floats  # (n_channels, N_LEVELS)
+    mean_db: Floats  # like `floor_db`: the mean of all faultless segments
     coverage: Floats  # (n_channels,): share of the span that was not spoiled
     correlations: Floats  # (n_channels, n_channels)
+    brief_correlations: Floats  # the same over a shorter time, to find bridges by
 
 
 @subkernel
@@ -26,31 +28,34 @@ def loudness_of(segment: Floats) -> float:
 
 
 @subkernel
-def estimate_floor(segments: Floats, loudness: Floats, out: Floats) -> float:
-    """Average the quieter half of a channel's faultless segments. Returns their share."""
+def estimate_floor(segments: Floats, loudness: Floats, floor_db: Floats, mean_db: Floats) -> float:
+    """Average the quieter half of a channel's faultless segments, and all. Returns their share."""
     n_sound = 0
     for segment in range(len(loudness)):
         n_sound += loudness[segment] < np.inf
     if n_sound == 0:
         return 0.0
-    out[:] = 0.0
+    floor_db[:] = 0.0
+    mean_db[:] = 0.0
     n_quiet = 0
     for segment in range(len(loudness)):
         rank = 0
         for other in range(len(loudness)):
             rank += loudness[other] < loudness[segment]
-        is_quiet = 2 * rank < n_sound
+        is_quiet, is_sound = 2 * rank < n_sound, loudness[segment] < np.inf
         n_quiet += is_quiet
         for level in range(N_LEVELS):
-            out[level] += is_quiet * segments[segment, level]
+            floor_db[level] += is_quiet * segments[segment, level]
+            mean_db[level] += is_sound * segments[segment, level]
     for level in range(N_LEVELS):
-        out[level] /= n_quiet
+        floor_db[level] /= n_quiet
+        mean_db[level] /= n_sound
     return n_sound / len(loudness)
 
 
 @kernel
 def noise_floors_by_span(segments: Floats, loudness: Floats, span: int) -> tuple[Floats, Floats]:
-    """Noise floors `(n_spans, c, N_LEVELS)` and coverage of overlapping spans of a calibration.
+    """Noise floors `(n_spans, c, N_LEVELS)` and coverage of overlapping spans, in time order.
 
     `segments` is `(c, n_segments, N_LEVELS)` and `loudness` is `(c, n_segments)`.
     """
@@ -59,12 +64,14 @@ def noise_floors_by_span(segments: Floats, loudness: Floats, span: int) -> tuple
     stride = max(span // 4, 1)
     n_spans = (n_segments - span) // stride + 1
     floor_db, coverage = np.zeros((n_spans, n_channels, N_LEVELS)), np.zeros((n_spans, n_channels))
+    mean_db = np.zeros(N_LEVELS)
     for index in range(n_spans):
-        stop = n_segments - index * stride
+        stop = n_segments - (n_spans - 1 - index) * stride
         for channel in range(n_channels):
             coverage[index, channel] = estimate_floor(
                 segments[channel, stop - span : stop],
                 loudness[channel, stop - span : stop],
                 floor_db[index, channel],
+                mean_db,
             )
     return floor_db, coverage

@@ -6,16 +6,15 @@ import numpy as np
 
 from baseline_rt.arrays import Floats, Ints
 from baseline_rt.kernels import faults
-from baseline_rt.kernels.filters import Filters, filter_hop
+from baseline_rt.kernels.contact import SWING_UV, Contact, judge_electrodes
+from baseline_rt.kernels.filters import POWER, Filters, filter_hop
 from baseline_rt.kernels.jit import Box, kernel, subkernel
 from baseline_rt.kernels.noise_floor import NoiseFloor, estimate_floor, loudness_of
 from baseline_rt.kernels.reliability import (
     Quality,
-    absolute_faults,
-    broadband_db,
     judge_channels,
-    judge_contact,
     judge_features,
+    judge_loudness,
     learning_weight,
 )
 from baseline_rt.kernels.welch import (
@@ -27,9 +26,8 @@ from baseline_rt.kernels.welch import (
 )
 from baseline_rt.kernels.whitening import Scores, score_row
 from baseline_rt.kernels.window_stats import (
-    ALPHA,
-    N_BANDS,
     N_LEVELS,
+    TOTAL,
     WindowStats,
     measure_segment,
     measure_window,
@@ -39,13 +37,22 @@ from baseline_rt.kernels.window_stats import (
 # Bits of what `process_hop` returns.
 USABLE, HAS_REASONS, HAS_LOST_SAMPLES, NEW_SEGMENT, NEW_LEVELS = (1 << bit for bit in range(5))
 
-_CORRELATION_S = 5.0
+_CORRELATION_S, _BRIEF_CORRELATION_S = 5.0, 1.5
 _SETTLING_SEGMENTS = 5
 # The usual level follows a fall quickly and a rise slowly, so that it outlasts an artifact.
-_USUAL_FALL_S, _USUAL_RISE_S = 4.0, 30.0
+_USUAL_FALL_S, USUAL_RISE_S = 4.0, 30.0
 # `usable` turns off when trouble, a running share of spoiled frames, passes the upper mark,
 # and on again below the lower one.
 _TROUBLE_S, _TROUBLE_MARKS = 3.0, (0.35, 0.75)
+
+
+class Guidance(NamedTuple):
+    """What the drift monitor tells the pipeline."""
+
+    lasting_faults: Ints  # (n_channels,): bits of `faults` that standing alerts give
+    gain_db: Floats  # (n_channels,): gains that are under an alert
+    usual_rise_s: Floats  # (n_channels,): how slowly the usual level follows a rise
+    held_bands: Ints  # (N_BANDS,): not 0 for a classic band that tracking must not learn
 
 
 class Pipeline(NamedTuple):
@@ -55,13 +62,13 @@ class Pipeline(NamedTuple):
     hop_s: float
     segment_stride: int  # hops from one segment to the next
     contact_faults: Ints  # (n_channels,): what the maker's flags say
-    lasting_faults: Ints  # (n_channels,): what the standing alerts say
-    noise_db: Floats  # (n_channels, N_BANDS): what noise that is under an alert adds, or else 0
+    guidance: Guidance
     filters: Filters
     transform: Transform
     features: Features
     measures: WindowStats
     levels: NoiseFloor
+    contact: Contact
     quality: Quality
     scoring: Scores  # has an empty decorrelator until there is a baseline
     counts: Ints  # segments taken, and whether the signal is usable
@@ -82,21 +89,24 @@ def _process_hop(state: Pipeline, hop_index: int) -> tuple[int, float, float]:
     filter_hop(filters, state.raw_uv)
     flags = HAS_LOST_SAMPLES if filters.faults[0] & faults.MISSING else 0
     for channel in range(n_channels):
-        filters.faults[channel] |= state.contact_faults[channel]
+        is_swinging = filters.traits[POWER, channel] > SWING_UV**2
+        filters.faults[channel] |= state.contact_faults[channel] | faults.MOTION * is_swinging
     transform_hop(state.transform, filters.filtered, hop_index)
     update_features(state.features, state.transform.segment, hop_index)
     measure_window(measures, filters, state.transform.segment, hop_index)
+    for channel in range(n_channels):
+        is_silent = measures.window[channel, TOTAL] < state.contact.silent_db
+        if is_silent and not measures.window_faults[channel]:
+            measures.window_faults[channel] = faults.FLAT
     if hop_index + 1 >= measures.segment_hops and (hop_index + 1) % state.segment_stride == 0:
         flags |= _take_segment(state, hop_index)
 
     unsettled = faults.UNSETTLED if state.counts[0] < _SETTLING_SEGMENTS else 0
     for channel in range(n_channels):
         # The reasons double as the input, since a verdict replaces its own channel's entry.
-        quality.reasons[channel] = (
-            measures.window_faults[channel] | _lasting_faults(state, channel) | unsettled
-        )
+        quality.reasons[channel] = _known_faults(state, channel) | unsettled
     judge_channels(quality, measures.window, quality.reasons)
-    judge_contact(quality, measures.window, state.levels.floor_db)
+    judge_loudness(quality, measures.window, state.levels.floor_db)
     judge_features(quality)
     reliability = _weigh_for_learning(state)
     flags |= _judge_usability(state)
@@ -105,15 +115,10 @@ def _process_hop(state: Pipeline, hop_index: int) -> tuple[int, float, float]:
 
 
 @subkernel
-def _lasting_faults(state: Pipeline, channel: int) -> int:
-    """Noise that is under an alert spoils each window that has a good part of it."""
-    present = whole = 0.0
-    for band in range(N_BANDS):
-        noise_db = state.noise_db[channel, band] * (band != ALPHA)
-        excess_db = state.measures.window[channel, band] - state.quality.usual[channel, band]
-        present += noise_db * excess_db
-        whole += noise_db * noise_db
-    return int(state.lasting_faults[channel] | faults.POOR_CONTACT * (present > 0.6 * whole))
+def _known_faults(state: Pipeline, channel: int) -> int:
+    """The faults that need no weighing: the window's, the contact's and the standing alerts'."""
+    present = state.measures.window_faults[channel] | state.contact.verdicts[channel]
+    return int(present or state.guidance.lasting_faults[channel])
 
 
 @subkernel
@@ -129,66 +134,88 @@ def _take_segment(state: Pipeline, hop_index: int) -> int:
     for channel in range(n_channels):
         segment = levels.segments[channel, n_taken % span]
         spoiled = measure_segment(state.measures, channel, hop_index, segment)
-        spoiled |= absolute_faults(broadband_db(segment))
+        spoiled |= state.measures.window[channel, TOTAL] < state.contact.silent_db
         levels.loudness[channel, n_taken % span] = np.inf if spoiled else loudness_of(segment)
     segment_s = state.segment_stride * state.hop_s
-    rate = max(segment_s / _CORRELATION_S, 1 / (n_taken + 1))
-    track_correlations(
-        state.measures, state.transform.segment, hop_index, rate, levels.correlations
+    least_rate = 1 / (n_taken + 1)
+    averages = (
+        (max(segment_s / _CORRELATION_S, least_rate), levels.correlations),
+        (max(min(segment_s / _BRIEF_CORRELATION_S, 1.0), least_rate), levels.brief_correlations),
     )
+    track_correlations(state.measures, state.transform.segment, hop_index, averages)
     state.counts[0] = n_taken + 1
     if n_taken % 2:
         return NEW_SEGMENT
-    _update_levels(state, np.inf if n_taken < span // 2 else 2 * segment_s)
+    _update_levels(state, 2 * segment_s, n_taken < span // 2)
     return NEW_SEGMENT | NEW_LEVELS
 
 
 @subkernel
-def _update_levels(state: Pipeline, step_s: float) -> None:
-    levels, usual = state.levels, state.quality.usual
+def _update_levels(state: Pipeline, step_s: float, is_starting: bool) -> None:
+    levels, usual, guidance = state.levels, state.quality.usual, state.guidance
     for channel in range(len(usual)):
-        floor_db = levels.floor_db[channel]
         levels.coverage[channel] = estimate_floor(
-            levels.segments[channel], levels.loudness[channel], floor_db
+            levels.segments[channel],
+            levels.loudness[channel],
+            levels.floor_db[channel],
+            levels.mean_db[channel],
         )
-        is_held = state.lasting_faults[channel] or state.noise_db[channel, 0]
-        if levels.coverage[channel] and not is_held:
-            for level in range(N_LEVELS):
-                change_db = floor_db[level] - usual[channel, level]
-                rate = step_s / (_USUAL_RISE_S if change_db > 0 else _USUAL_FALL_S)
-                usual[channel, level] += change_db * min(rate, 1.0)
+    window = state.measures.window
+    judge_electrodes(state.contact, levels, window, guidance.lasting_faults, guidance.gain_db)
+    for channel in range(len(usual)):
+        if guidance.lasting_faults[channel] or not levels.coverage[channel]:
+            continue
+        for level in range(N_LEVELS):
+            change_db = levels.floor_db[channel, level] - usual[channel, level]
+            rate = step_s / (guidance.usual_rise_s[channel] if change_db > 0 else _USUAL_FALL_S)
+            usual[channel, level] += change_db * (1.0 if is_starting else min(rate, 1.0))
 
 
 @subkernel
 def _weigh_for_learning(state: Pipeline) -> float:
-    """Trust a channel only as far as it and the reference are sound. Returns the least quality."""
+    """Trust a channel only as far as it and the reference are sound. Returns the reliability."""
     quality = state.quality
     least = of_reference = 1.0
     for channel in range(len(quality.channels)):
-        least = min(least, quality.channels[channel])
+        if not quality.set_aside[channel]:
+            least = min(least, quality.channels[channel])
         if quality.reference[channel]:
             of_reference = min(of_reference, quality.channels[channel])
+    for band in range(state.learning_weights.shape[1]):
+        is_held = False
+        for classic in range(quality.band_spans[band, 0], quality.band_spans[band, 1]):
+            is_held |= state.guidance.held_bands[classic] != 0
+        for channel in range(len(quality.channels)):
+            weight = learning_weight(min(quality.channels[channel], of_reference))
+            state.learning_weights[channel, band] = 0.0 if is_held else weight
+    return least if _can_carry_on(quality) else 0.0
+
+
+@subkernel
+def _can_carry_on(quality: Quality) -> bool:
+    """Whether at least half the channels remain, and all those of the reference."""
+    n_aside = 0
     for channel in range(len(quality.channels)):
-        weight = learning_weight(min(quality.channels[channel], of_reference))
-        for band in range(state.learning_weights.shape[1]):
-            state.learning_weights[channel, band] = weight
-    return least
+        if quality.set_aside[channel]:
+            n_aside += len(quality.channels) if quality.reference[channel] else 1
+    return 2 * n_aside <= len(quality.channels)
 
 
 @subkernel
 def _judge_usability(state: Pipeline) -> int:
     """Blinks never turn `usable` off, other artifacts when they last, a fault at once."""
     quality = state.quality
-    all_reasons, spoiled, broken = 0, False, False
+    all_reasons, spoiled, broken = 0, False, not _can_carry_on(quality)
     for channel in range(len(quality.channels)):
         reasons = quality.reasons[channel]
         all_reasons |= reasons
-        spoiled |= quality.channels[channel] < 0.5 and reasons & ~faults.MAINS != faults.BLINK
-        broken |= state.measures.window_faults[channel] | state.lasting_faults[channel] != 0
+        if not quality.set_aside[channel]:
+            spoiled |= quality.channels[channel] < 0.5 and reasons & ~faults.MAINS != faults.BLINK
+            broken |= _known_faults(state, channel) != 0
     lower_mark, upper_mark = _TROUBLE_MARKS
     trouble = state.trouble[0]
     trouble += (spoiled - trouble) * min(state.hop_s / _TROUBLE_S, 1.0)
-    if broken or all_reasons & (faults.DEAD | faults.UNSETTLED):
+    if broken or all_reasons & faults.UNSETTLED:
         state.counts[1] = False
     elif trouble < lower_mark or trouble > upper_mark:
         state.counts[1] = trouble < lower_mark

@@ -33,8 +33,8 @@ from baseline_rt.kernels.window_stats import (
 SHORTFALL, SHARED_DELTA, BIAS, OWN = 6, 9, 10, 11
 N_EVIDENCE = 16
 
-# Limits on a lasting level in theta, beta or gamma, in dB re 1 µV². Scalp EEG lies within 0-25.
-SILENT_DB, NOISY_DB, FLOATING_DB = -18.0, 31.0, 45.0
+# A lasting level in beta or gamma, in dB re 1 µV². Scalp EEG lies within 0-25.
+_DROWNING_DB = 31.0
 # Line noise is reported from 25 µV, and leaks past the notches from about 1 mV.
 NOTABLE_LINE_NOISE_DB, _HARMFUL_LINE_NOISE_DB = 28.0, 60.0
 _FAULTY_QUALITY = 0.19
@@ -50,26 +50,13 @@ class Quality(NamedTuple):
     band_detectors: Floats  # (N_BANDS, N_EVIDENCE)
     band_spans: Ints  # (n_user_bands, 2): the classic bands that each of the user's overlaps
     reference: Floats  # (n_channels,): not 0 for a channel that is subtracted from all
+    set_aside: Ints  # (n_channels,): not 0 for a channel that the stream carries on without
     usual: Floats  # (n_channels, N_LEVELS): the noise floor that an excess is measured from
     evidence: Floats  # (n_channels, N_EVIDENCE)
     bands: Floats  # (n_channels, N_BANDS)
     channels: Floats  # (n_channels,)
     features: Floats  # (n_channels, n_user_bands)
     reasons: Ints  # (n_channels,): bits of `faults`
-
-
-@subkernel
-def broadband_db(levels: Floats) -> float:
-    """The level that the absolute limits apply to."""
-    return float(max(levels[THETA], levels[BETA], levels[GAMMA]))
-
-
-@subkernel
-def absolute_faults(level_db: float) -> int:
-    """The fault, if any, that a lasting broadband level implies without a baseline."""
-    if level_db < SILENT_DB:
-        return faults.FLAT
-    return faults.NO_CONTACT if level_db > FLOATING_DB else 0
 
 
 @subkernel
@@ -83,14 +70,16 @@ def _gather_evidence(quality: Quality, window: Floats) -> None:
         row[SHORTFALL] = max(-(row[THETA] + row[BETA] + row[GAMMA]) / 3, 0.0)
         row[CREST], row[BURST], row[BIAS] = window[channel, CREST], window[channel, BURST], 1.0
     for index, level in enumerate((DELTA, THETA, BETA, GAMMA, HIGH_FREQUENCY)):
-        total_db = 0.0
+        total_db, n_kept = 0.0, 0
         for channel in range(n_channels):
-            total_db += _bounded(evidence[channel, level])
+            if not quality.set_aside[channel]:
+                total_db += _bounded(evidence[channel, level])
+                n_kept += 1
         for channel in range(n_channels):
-            others_db = (total_db - _bounded(evidence[channel, level])) / max(n_channels - 1, 1)
+            others_db = (total_db - _bounded(evidence[channel, level])) / max(n_kept - 1, 1)
             evidence[channel, OWN + index] = evidence[channel, level] - others_db
             if level == DELTA:
-                evidence[channel, SHARED_DELTA] = total_db / n_channels
+                evidence[channel, SHARED_DELTA] = total_db / max(n_kept, 1)
 
 
 @subkernel
@@ -108,22 +97,26 @@ def _odds(detector: Floats, evidence: Floats) -> float:
 
 
 @subkernel
-def _name_slow_artifact(evidence: Floats) -> int:
+def _name_slow_artifact(quality: Quality) -> int:
     """A blink is brief and reaches several electrodes, a pop reaches one, and motion goes on."""
     largest_db = second_db = total = burst_db = 0.0
+    evidence, n_kept = quality.evidence, 0
     for channel in range(len(evidence)):
+        if quality.set_aside[channel]:
+            continue
+        n_kept += 1
         slow_db = max(evidence[channel, DELTA], evidence[channel, THETA], 0.0)
         largest_db, second_db = max(largest_db, slow_db), max(second_db, min(largest_db, slow_db))
         total += slow_db**2
         burst_db += slow_db**2 * evidence[channel, BURST]
     if burst_db <= _BRIEF_BURST_DB * total:
         return faults.MOTION
-    return faults.POP if len(evidence) > 2 and second_db < largest_db / 3 else faults.BLINK
+    return faults.POP if n_kept > 2 and second_db < largest_db / 3 else faults.BLINK
 
 
 @subkernel
-def _name_artifact(evidence: Floats, channel: int) -> int:
-    own = evidence[channel]
+def _name_artifact(quality: Quality, channel: int) -> int:
+    own = quality.evidence[channel]
     slow_db, fast_db = max(own[DELTA], own[THETA]), max(own[BETA], own[GAMMA], own[HIGH_FREQUENCY])
     if own[SHORTFALL] > max(slow_db, fast_db):
         return faults.POOR_CONTACT
@@ -131,7 +124,7 @@ def _name_artifact(evidence: Floats, channel: int) -> int:
         return faults.POP
     if fast_db > max(slow_db - 3, 4.0) or fast_db > slow_db:
         return faults.MUSCLE
-    return _name_slow_artifact(evidence)
+    return _name_slow_artifact(quality)
 
 
 @subkernel
@@ -147,8 +140,10 @@ def judge_channels(quality: Quality, window: Floats, known_faults: Ints) -> None
         # A fault at a window's very edge does less harm than one that fills it.
         touched = window[channel, TOUCHED]
         ceiling = _FAULTY_QUALITY * max(1 - touched if touched else 0.5, 0.0) if reasons else 1.0
-        if whole < _NAMED_BELOW_QUALITY and not reasons:
-            reasons = _name_artifact(quality.evidence, channel)
+        if quality.set_aside[channel]:
+            ceiling = 0.0
+        elif whole < _NAMED_BELOW_QUALITY and not reasons:
+            reasons = _name_artifact(quality, channel)
         quality.channels[channel] = min(whole, ceiling)
         for band in range(N_BANDS):
             alone = 1 / (1 + _odds(quality.band_detectors[band], evidence))
@@ -157,25 +152,24 @@ def judge_channels(quality: Quality, window: Floats, known_faults: Ints) -> None
 
 
 @subkernel
-def judge_contact(quality: Quality, window: Floats, floor_db: Floats) -> None:
-    """Lower the verdicts on a channel whose lasting level is no scalp EEG."""
+def judge_loudness(quality: Quality, window: Floats, floor_db: Floats) -> None:
+    """Name line noise, and lower the verdicts where it or lasting fast noise drowns the EEG."""
     for channel in range(len(window)):
         if quality.reasons[channel] & faults.DEAD:
             continue
-        # The window's own level lets an electrode that has been reseated recover at once.
-        now_db = broadband_db(window[channel])
-        level_db = min(broadband_db(floor_db[channel]), now_db)
-        dead = absolute_faults(now_db if now_db < SILENT_DB else max(level_db, SILENT_DB))
-        line_noise_db = window[channel, LINE_NOISE]
-        if line_noise_db > max(NOTABLE_LINE_NOISE_DB, window[channel, HIGH_FREQUENCY]):
+        line_db = window[channel, LINE_NOISE]
+        if line_db > max(NOTABLE_LINE_NOISE_DB, window[channel, HIGH_FREQUENCY]):
             quality.reasons[channel] |= faults.MAINS
-        overshoot_db = max(level_db - NOISY_DB, line_noise_db - _HARMFUL_LINE_NOISE_DB)
-        if overshoot_db < -10 and not dead:
+        # The window's own level lets a channel recover at once.
+        fast_db = min(
+            max(floor_db[channel, BETA], floor_db[channel, GAMMA]),
+            max(window[channel, BETA], window[channel, GAMMA]),
+        )
+        overshoot_db = max(fast_db - _DROWNING_DB, line_db - _HARMFUL_LINE_NOISE_DB)
+        if overshoot_db < -10:
             continue
-        ceiling = 0.0 if dead else 1 / (1 + math.exp(0.7 * overshoot_db))
-        if dead:
-            quality.reasons[channel] = dead
-        elif ceiling < _NAMED_BELOW_QUALITY:
+        ceiling = 1 / (1 + math.exp(0.7 * overshoot_db))
+        if ceiling < _NAMED_BELOW_QUALITY:
             quality.reasons[channel] |= faults.POOR_CONTACT
         quality.channels[channel] = min(quality.channels[channel], ceiling)
         for band in range(N_BANDS):

@@ -23,9 +23,9 @@ from baseline_rt.kernels.welch import (
 DELTA, THETA, ALPHA, BETA, GAMMA, HIGH_FREQUENCY, LINE_NOISE = range(7)
 N_BANDS, N_LEVELS = 5, 7
 # A window also has the peak-to-mean ratio of that second difference, and of its hops' power.
-# The last column is no level: it is the share of the window that a fault has touched.
-CREST, BURST, TOUCHED = 7, 8, 9
-N_MEASURES = 10
+# Then come the share of the window that a fault has touched, and the whole passband's level.
+CREST, BURST, TOUCHED, TOTAL = 7, 8, 9, 10
+N_MEASURES = 11
 
 
 class WindowStats(NamedTuple):
@@ -67,6 +67,7 @@ def measure_window(
         measures.window[channel, HIGH_FREQUENCY] = decibels(high_frequency)
         measures.window[channel, LINE_NOISE] = decibels(line_noise)
         measures.window[channel, CREST] = decibels(largest_diff2 / high_frequency)
+        measures.window[channel, TOTAL] = decibels(power)
         measures.window[channel, BURST] = decibels(largest_power / power)
         measures.window[channel, TOUCHED] = touched
         measures.window_faults[channel] = faults
@@ -92,9 +93,12 @@ def measure_segment(measures: WindowStats, channel: int, hop_index: int, out: Fl
 
 @subkernel
 def track_correlations(
-    measures: WindowStats, segment: Floats, hop_index: int, rate: float, correlations: Floats
+    measures: WindowStats,
+    segment: Floats,
+    hop_index: int,
+    averages: tuple[tuple[float, Floats], ...],
 ) -> None:
-    """Update the running correlations, in beta and gamma, which blinks and alpha spare."""
+    """Update running correlations, each at its rate, in beta and gamma, which blinks spare."""
     start_bin, stop_bin = measures.bands.bins[BETA, 0], measures.bands.bins[GAMMA, 1]
     powers = measures.bands.powers[hop_index % len(measures.bands.powers)]
     for row in range(len(segment)):
@@ -102,5 +106,6 @@ def track_correlations(
         for column in range(row):
             scale = math.sqrt(row_power * (powers[column, BETA] + powers[column, GAMMA]))
             latest = cross_power(segment, row, column, start_bin, stop_bin) / (scale + 1e-6)
-            correlations[row, column] += rate * (min(latest, 1.0) - correlations[row, column])
-            correlations[column, row] = correlations[row, column]
+            for rate, correlations in averages:
+                correlations[row, column] += rate * (min(latest, 1.0) - correlations[row, column])
+                correlations[column, row] = correlations[row, column]

@@ -160,7 +160,7 @@ def _results(tally: Tally, study: Study) -> Results:
         ],
         ("rewarded", "held"),
     )
-    means = [tally.mean(("value", person)).value for person in study.models]
+    means = [tally.mean(("value", person)).value for _, person in study.models]
     figures = {
         "lowest_mean": ("Lowest mean `value` of a person or day", min(means)),
         "highest_mean": ("Highest", max(means)),

@@ -36,7 +36,7 @@ def test_calibrate_prompts_each_step_on_the_only_stream(client):
 
 def test_a_failed_calibration_names_the_electrode_and_exits_1(client):
     client.open_stream("simulator", stream="default", speed=200)
-    client.set_fault("flat", channels=["AF7"])
+    client.set_fault("flat", channels=["AF7", "AF8", "TP10"])
     code, out, _ = finish(start("calibrate", "--seconds", "20"))
     assert code == 1
     assert "failed" in out

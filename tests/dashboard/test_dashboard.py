@@ -142,7 +142,7 @@ def test_a_calibration_is_cancelled_sounds_and_fails_by_keyboard_alone(page, ser
     falling = page.evaluate("tones.splice(0)")
     assert falling[0] > falling[1]
 
-    wearer.simulator.start("flat", channels=["AF7"])
+    wearer.simulator.start("flat", channels=["AF7", "AF8", "TP10"])
     wearer.wear(200)
     expect(outcome).to_contain_text(re.compile("Calibration failed.*AF7"))
     assert page.evaluate("tones.length")

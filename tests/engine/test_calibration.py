@@ -48,12 +48,27 @@ def test_a_calibration_runs_longer_when_signal_is_short():
     assert 25 < reports[-1].t < 35
 
 
-@pytest.mark.parametrize("settings", [{}, {"reference": "average"}])
-@pytest.mark.parametrize(
-    ("value", "words"), [(3.0, "AF8: flat"), (187_500.0, "AF8: railed"), (np.nan, "AF8: missing")]
-)
-def test_a_dead_electrode_fails_by_name_and_keeps_the_old_baseline(value, words, settings):
-    engine = calibrated(noise(20), **settings)
+DEAD = [(3.0, "AF8: flat"), (187_500.0, "AF8: railed"), (np.nan, "AF8: missing")]
+
+
+@pytest.mark.parametrize(("value", "words"), DEAD)
+def test_a_dead_electrode_is_named_and_keeps_its_old_values(value, words):
+    engine = calibrated(noise(20))
+    old, samples = engine.baseline, 1.1 * noise(21, seed=1)
+    samples[:, 2] = value
+    engine.calibrate(20)
+    engine.push(samples)
+    assert (engine.calibration.state, engine.calibration.channels) == ("done", ["AF8"])
+    assert words in engine.calibration.reason
+    new, is_af8 = Baseline.from_bytes(engine.baseline.to_bytes()), np.arange(20) // 5 == 2
+    assert ((new.mean == old.mean) == is_af8).all()
+    assert ((new.spread == old.spread) == is_af8).all()
+    assert new.unlearned == []
+
+
+@pytest.mark.parametrize(("value", "words"), DEAD)
+def test_a_dead_reference_fails_by_name_and_keeps_the_old_baseline(value, words):
+    engine = calibrated(noise(20), reference="average")
     old, samples = engine.baseline, noise(55)
     samples[:, 2] = value
     engine.calibrate(20)
@@ -154,7 +169,8 @@ def test_a_baseline_for_other_features_is_refused(channels, rate_hz, settings, w
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
-        ({"format": 2}, "Upgrade"),
+        ({"format": 3}, "Upgrade"),
+        ({"unlearned": ["Cz"]}, "unlearned channels"),
         ({"type": "other"}, "damaged"),
         ({"n_windows": 7}, "shape"),
         ({"channels": ["a", "a", "b", "c"]}, "its own name"),

@@ -54,7 +54,7 @@ def test_it_is_off_by_default_and_leaves_frames_alone():
 
 @pytest.mark.parametrize("rate_hz", [100, 256, 1000])
 def test_a_burst_shows_at_its_power_an_eighth_of_a_second_late(rate_hz):
-    samples = 0.1 * noise(20, 1, rate_hz) + 800 + tone(20, 50, 200 * (rate_hz > 100), rate_hz)
+    samples = 0.3 * noise(20, 1, rate_hz) + 800 + tone(20, 50, 200 * (rate_hz > 100), rate_hz)
     samples[10 * rate_hz :] += tone(10, 10.5, 60, rate_hz)
     messages = Engine(["Cz"], rate_hz, feedback={}).push(samples)
     t, power_db = field(messages, "t"), field(messages, "power_db")

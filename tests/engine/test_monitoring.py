@@ -63,8 +63,9 @@ def test_noise_on_a_channel_whose_level_was_made_up_for_is_reported():
 
 
 def test_electrodes_that_were_bridged_all_along_are_reported():
-    samples = noise(90)[:, [0, 1, 1, 3]]
-    [alert] = of_type(calibrated(samples[: 60 * 256]).push(samples[60 * 256 :]), "drift")
+    engine = Engine(MUSE, 256)
+    engine.calibrate(60)
+    [alert] = of_type(engine.push(noise(90)[:, [0, 1, 1, 3]]), "drift")
     assert (alert.cause, alert.channels) == ("bridged", ["AF7", "AF8"])
 
 
@@ -123,8 +124,8 @@ def test_lasting_damage_never_becomes_normal(fault, channels):
     wearer.simulator.start(fault, channels=channels)
     wearer.play(600)
     late = wearer.play(30)
-    assert np.quantile(column(late, "reliability"), 0.95) <= 0.2
-    assert not column(late, "usable").any()
+    assert column(late, "quality")[:, [MUSE.index(name) for name in channels]].max() <= 0.2
+    assert all(frame.bad_channels == channels for frame in of_type(late, "frame"))
 
 
 def test_a_lasting_rise_in_alpha_is_no_damage():

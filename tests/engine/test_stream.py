@@ -65,6 +65,8 @@ def test_the_stream_recovers(spoiler, length, phase, channels, alignment):
     ends = (column(messages, "t") - 30) * 256
     touched = (ends > start) & (ends - 512 < start + length)
     assert touched.any()
+    assert column(messages, "quality")[touched, 2].max() <= 0.2
+    touched &= [frame.bad_channels != ["AF8"] for frame in of_type(messages, "frame")]
     assert column(messages, "reliability")[touched].max() <= 0.2
     assert not column(messages, "usable")[touched].any()
     assert b"null" not in msgspec.json.encode([column(messages, "aligned").tolist()])

@@ -135,7 +135,7 @@ def test_the_input_is_never_overwritten_even_by_another_name(muse_file, tmp_path
         (["--set", "hop_s"], "NAME=VALUE"),
         (["--alignment", "best"], "alignment"),
         (["--calibrate", 200], "150.0 s of signal, and the calibration needs 200 s"),
-        (["--calibrate", 30, "--channels", "TP9,Right AUX"], "calibration failed.*Right AUX"),
+        (["--calibrate", 30, "--channels", "Right AUX"], "calibration failed.*Right AUX"),
         (["--rename", "a,b=c"], "OLD=NEW"),
     ],
 )

@@ -6,6 +6,7 @@ import pytest
 from websockets.exceptions import ConnectionClosedError, InvalidStatus
 
 from baseline_rt.engine.engine import Engine
+from tests.engine.signals import noise
 from tests.servers import MUSE, read_until, wait_for
 
 
@@ -104,7 +105,7 @@ def test_a_refused_handshake_names_its_cause(service):
 def test_a_stalled_client_loses_frames_but_no_event_and_holds_nobody_up(service):
     channels = [f"E{number}" for number in range(16)]
     stream = service.open(channels=channels, settings={"hop_s": 0.05})
-    noise = np.random.default_rng(0).normal(0, 10, (256 * 50, 16))
+    samples = noise(50, 16)
     narrow = socket.socket()
     narrow.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
     narrow.connect(("127.0.0.1", service.port))
@@ -115,7 +116,7 @@ def test_a_stalled_client_loses_frames_but_no_event_and_holds_nobody_up(service)
     ):
         n_frames = 0
         for label in "abc":
-            service.push(stream, noise)
+            service.push(stream, samples)
             service.http.post(f"/streams/{stream}/markers", json={"label": label})
             seen = read_until(quick, label=label)
             assert not of_type(seen, "dropped")

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from baseline_rt.arrays import Bools, Floats
+from baseline_rt.arrays import Bools, Floats, Ints
 from baseline_rt.engine.baseline.statistics import shrunk
 from baseline_rt.engine.snapshot import StateDict, dump_arrays, load_arrays
 from baseline_rt.kernels.geometry import matrix_power, move_riemann
@@ -66,6 +66,14 @@ class Tracker(ABC):
         """Restart some channels from the calibration plus `shift_db` `(n_channels, n_bands)`."""
 
     @abstractmethod
+    def unlearn(self, shift_db: Floats, features: Bools) -> None:
+        """Put some features' mean back at the calibration's plus `shift_db`, of the same shape."""
+
+    @abstractmethod
+    def set_aside(self, channels: Bools) -> None:
+        """Align the other channels as if these were not there, and give 0 for these."""
+
+    @abstractmethod
     def _tracked_arrays(self) -> dict[str, Floats]: ...
 
     @abstractmethod
@@ -90,6 +98,7 @@ class WhiteningTracker(Tracker):
         self._estimated_shrinkage = estimated_shrinkage
         self._shrinkage = np.nan
         size = len(covariance)
+        self._kept = np.ones(size, bool)
         super().__init__(np.zeros(size), np.full(size, np.inf), settling_s)
         self._state = Whitening(
             *inputs,
@@ -107,6 +116,15 @@ class WhiteningTracker(Tracker):
         self._state.mean[features] = (self._home + shift_db.ravel())[features]
         self._learned_s[features] = _RESTART_S * 5
 
+    def unlearn(self, shift_db: Floats, features: Bools) -> None:
+        np.copyto(self._state.mean, self._home + shift_db.ravel(), where=features.ravel())
+
+    def set_aside(self, channels: Bools) -> None:
+        kept = ~channels.repeat(len(self._kept) // len(channels))
+        if (kept != self._kept).any():
+            self._kept = kept
+            self._refresh()
+
     def _tracked_arrays(self) -> dict[str, Floats]:
         names = "learned_s", "mean", "covariance", "whitener"
         return {name: getattr(self._state, name) for name in names}
@@ -120,11 +138,13 @@ class WhiteningTracker(Tracker):
             self._refresh()
 
     def _refresh(self) -> None:
-        covariance = self._state.covariance
+        covariance, is_kept = self._state.covariance, np.outer(self._kept, self._kept)
         if self._shrinkage == 1:
-            self._state.whitener[:] = np.diag(covariance.diagonal() ** -0.5)
+            whitener = np.diag(covariance.diagonal() ** -0.5)
         else:
-            self._state.whitener[:] = matrix_power(shrunk(covariance, self._shrinkage), -0.5)
+            covariance = np.where(is_kept, covariance, np.eye(len(covariance)))
+            whitener = matrix_power(shrunk(covariance, self._shrinkage), -0.5)
+        self._state.whitener[:] = whitener * is_kept
 
 
 class RecentringTracker(Tracker):
@@ -137,6 +157,7 @@ class RecentringTracker(Tracker):
         self._home, self._reference = reference, reference.copy()
         n_bands, n_channels, _ = reference.shape
         self._upper = np.triu_indices(n_channels)
+        self._aside: Ints = np.zeros(0, np.int64)
         aligned = np.zeros((n_bands, len(self._upper[0])))
         super().__init__(aligned.reshape(-1), np.full(1, np.inf), settling_s)
         self._state = Recentring(
@@ -161,6 +182,28 @@ class RecentringTracker(Tracker):
         self._learned_s[:] = _RESTART_S * 5
         self._refresh()
 
+    def unlearn(self, shift_db: Floats, features: Bools) -> None:
+        """One reference serves all channels, so it keeps the little that it has learned."""
+
+    def set_aside(self, channels: Bools) -> None:
+        if np.flatnonzero(channels).tolist() != self._aside.tolist():
+            self._refresh()
+            self._aside = np.flatnonzero(channels)
+            self._refresh()
+
+    def step(self, seconds: float) -> None:
+        if self._aside.size:
+            # These channels become what the whitener expects of them, whose logarithm is 0.
+            state, ridge = self._state, self._state.ridge
+            self._isolate(state.row, (1 - ridge.floor) / (1 + ridge.share))
+            state.weights.reshape(state.row.shape[1], -1)[self._aside] = 1.0
+        super().step(seconds)
+
+    def _isolate(self, covariances: Floats, variance: float) -> Floats:
+        covariances[:, self._aside] = covariances[:, :, self._aside] = 0.0
+        covariances[:, self._aside, self._aside] = variance
+        return covariances
+
     def _tracked_arrays(self) -> dict[str, Floats]:
         names = "learned_s", "pending", "whitener"
         return {"reference": self._reference} | {name: getattr(self._state, name) for name in names}
@@ -174,6 +217,7 @@ class RecentringTracker(Tracker):
         tangent[:, rows, columns] = tangent[:, columns, rows] = state.pending
         self._reference = move_riemann(self._reference, tangent)
         state.pending[:] = 0.0
+        whitener = matrix_power(self._isolate(self._reference.copy(), 1.0), -0.5)
         # Spare lanes repeat the last band, and so converge with it.
         bands = np.minimum(np.arange(state.whitener.shape[2]), len(tangent) - 1)
-        state.whitener[:] = np.moveaxis(matrix_power(self._reference, -0.5)[bands], 0, 2)
+        state.whitener[:] = np.moveaxis(whitener[bands], 0, 2)

@@ -16,10 +16,11 @@ from baseline_rt.engine.baseline.statistics import (
     Windows,
 )
 from baseline_rt.errors import BaselineFormatError, InvalidInputError
+from baseline_rt.kernels.contact import looseness_db
 from baseline_rt.kernels.window_stats import N_LEVELS
 from baseline_rt.settings import MAX_RATE_HZ, MIN_RATE_HZ, Settings
 
-FORMAT = 1
+FORMAT = 2
 # Ten minutes at 64 channels and ten bands come to 145 MB.
 MAX_BYTES = 256 * 2**20
 # Format 1 stores can hold pooled baselines of up to four times that, which must still open.
@@ -48,6 +49,7 @@ class _File(_Header):
     stride_s: Annotated[float, msgspec.Meta(ge=0.01, le=10)]
     shrinkage: Annotated[float, msgspec.Meta(ge=1e-3, le=1)]
     arrays: dict[str, bytes]
+    unlearned: list[str] = []
 
 
 def _layout(n_windows: int, n_channels: int, n_bands: int) -> dict[str, tuple[Any, ...]]:
@@ -92,6 +94,7 @@ def encode(baseline: BaselineData) -> bytes:
             created_at=baseline.created_at,
             seconds=baseline.seconds,
             pooled_from=baseline.pooled_from,
+            unlearned=baseline.unlearned,
             n_windows=len(windows.features),
             stride_s=windows.stride_s,
             shrinkage=baseline.statistics.shrinkage,
@@ -112,14 +115,14 @@ def decode(data: bytes, max_bytes: int) -> dict[str, Any]:
         raise BaselineFormatError(f"A baseline holds at most {_MAX_VALUES} values; this has more.")
     try:
         version = msgspec.json.decode(data, type=_Header).format
-        if version == FORMAT:
+        if 1 <= version <= FORMAT:
             return _fields(msgspec.json.decode(data, type=_File))
     except (msgspec.DecodeError, RecursionError, UnicodeDecodeError, InvalidInputError) as error:
         raise BaselineFormatError(
             f"Expected a baseline saved by baseline-rt, but this is none, or is damaged: {error}"
         ) from None
     raise BaselineFormatError(
-        f"This baseline has format {version}, and this version reads format {FORMAT}. "
+        f"This baseline has format {version}, and this version reads formats 1 to {FORMAT}. "
         "Upgrade baseline-rt."
     )
 
@@ -141,6 +144,14 @@ def _fields(file: _File) -> dict[str, Any]:
         or arrays["weights"].sum(axis=0).min() <= 0
     ):
         raise InvalidInputError("its covariances or weights are not those of any signal")
+    if not set(file.unlearned) < set(channels):
+        raise InvalidInputError("its unlearned channels are not some of its channels")
+    unlearned = file.unlearned
+    if file.format == 1:
+        # A loose electrode was learned like any other.
+        floors_db = zip(channels, arrays["quiet_db"], strict=True)
+        loose = [name for name, levels_db in floors_db if looseness_db(levels_db) > 0]
+        unlearned = loose if 2 * len(loose) <= len(channels) else []
     return {
         "id": file.id,
         "kind": file.kind,
@@ -151,6 +162,7 @@ def _fields(file: _File) -> dict[str, Any]:
         "created_at": file.created_at,
         "seconds": file.seconds,
         "pooled_from": file.pooled_from,
+        "unlearned": unlearned,
         "windows": Windows(arrays["features"], arrays["weights"], covariances, file.stride_s),
         "statistics": Statistics(
             arrays["mean"], covariance, arrays["share_mean"], arrays["share_spread"], file.shrinkage

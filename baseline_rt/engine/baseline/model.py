@@ -10,8 +10,9 @@ from typing import Any, Self
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
-from baseline_rt.arrays import Floats
+from baseline_rt.arrays import Bools, Floats
 from baseline_rt.channels import feature_names, folded
 from baseline_rt.engine.baseline import codec
 from baseline_rt.engine.baseline.statistics import (
@@ -45,6 +46,11 @@ class Baseline(BaselineData):
     def spread(self) -> Floats:
         """Each feature's standard deviation in dB."""
         return np.sqrt(self.statistics.covariance.diagonal())
+
+    @property
+    def is_unlearned(self) -> Bools:
+        """For each channel, whether it is in `unlearned`."""
+        return np.array([name in self.unlearned for name in self.channels])
 
     @cached_property
     def key(self) -> str:
@@ -88,6 +94,9 @@ class Baseline(BaselineData):
         return replace(
             self,
             channels=list(channels),
+            unlearned=[
+                channels[index] for index in np.flatnonzero(self.is_unlearned[order]).tolist()
+            ],
             windows=Windows(
                 windows.features[:, columns],
                 windows.weights[:, columns],
@@ -117,9 +126,12 @@ class Baseline(BaselineData):
                     f"{self.condition}. Two conditions are never pooled."
                 )
         parts = [self, *(o.for_stream(self.channels, self.rate_hz, self.settings) for o in others)]
+        # Placeholders are pooled only with placeholders.
+        n_bands = len(self.settings.bands)
+        alike = [(part.is_unlearned == self.is_unlearned).repeat(n_bands) for part in parts]
         windows = Windows(
             np.concatenate([part.windows.features for part in parts]),
-            np.concatenate([part.windows.weights for part in parts]),
+            np.concatenate([p.windows.weights * its for p, its in zip(parts, alike, strict=True)]),
             np.concatenate([part.windows.covariances for part in parts]),
             self.windows.stride_s,
         )
@@ -130,6 +142,44 @@ class Baseline(BaselineData):
             windows=windows,
             statistics=summarise(windows, self.settings),
             pooled_from=[part.id for part in parts],
+        )
+
+    def with_channels_of(self, other: "Baseline", channels: Bools) -> "Baseline":
+        """This baseline with another's values for some channels. Their montages must be equal."""
+        if not channels.any():
+            return self
+        own, theirs = self.windows, other.windows
+        rows = np.linspace(0, len(theirs.features) - 1, len(own.features)).round().astype(int)
+        columns = channels.repeat(len(self.settings.bands))
+        windows = Windows(
+            np.where(columns, theirs.features[rows], own.features),
+            np.where(columns, np.maximum(theirs.weights[rows], 1e-6), own.weights),
+            _blocks(channels, theirs.covariances[rows], own.covariances),
+            own.stride_s,
+        )
+        statistics = {
+            name: np.where(columns, getattr(other.statistics, name), getattr(self.statistics, name))
+            for name in ("mean", "share_mean", "share_spread")
+        }
+        covariance = _blocks(columns, other.statistics.covariance, self.statistics.covariance)
+        is_unlearned = np.where(channels, other.is_unlearned, self.is_unlearned)
+        return replace(
+            self,
+            id=content_id(windows, self.kind, self.condition, self.key, self.created_at),
+            windows=windows,
+            statistics=Statistics(
+                **statistics, covariance=covariance, shrinkage=self.statistics.shrinkage
+            ),
+            signature=Signature(
+                np.where(channels[:, None], other.signature.quiet_db, self.signature.quiet_db),
+                np.where(channels[:, None], other.signature.wander_db, self.signature.wander_db),
+                np.where(
+                    channels | channels[:, None],
+                    other.signature.correlations,
+                    self.signature.correlations,
+                ),
+            ),
+            unlearned=[self.channels[index] for index in np.flatnonzero(is_unlearned)],
         )
 
     def to_bytes(self) -> bytes:
@@ -162,6 +212,11 @@ class Baseline(BaselineData):
                 f"Cannot read the baseline {path}: {error.strerror}."
             ) from None
         return cls.from_bytes(data)
+
+
+def _blocks(chosen: Bools, first: NDArray[Any], second: NDArray[Any]) -> NDArray[Any]:
+    """Block-diagonal matrices: the chosen rows and columns of the first, the rest of the second."""
+    return np.where(np.outer(chosen, chosen), first, second * np.outer(~chosen, ~chosen))
 
 
 def content_id(windows: Windows, *context: object) -> str:

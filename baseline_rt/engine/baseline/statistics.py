@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from baseline_rt.arrays import Floats
+from baseline_rt.arrays import Bools, Floats
 from baseline_rt.kernels.whitening import band_shares
 from baseline_rt.settings import Settings
 
@@ -83,6 +83,22 @@ class BaselineData:
     statistics: Statistics
     signature: Signature
     pooled_from: list[str]
+    unlearned: list[str]
+    """Channels that gave no EEG to learn from. Their values are placeholders."""
+
+
+def blanked(windows: Windows, signature: Signature, channels: Bools) -> tuple[Windows, Signature]:
+    """Copies in which these channels are a steady 0 dB, and correlated with no other."""
+    features, weights = windows.features.copy(), windows.weights.copy()
+    columns = channels.repeat(features.shape[1] // len(channels))
+    features[:, columns], weights[:, columns] = 0.0, 1.0
+    is_kept, identity = np.outer(~channels, ~channels), np.eye(len(channels), dtype=np.float32)
+    covariances = np.where(is_kept, windows.covariances, identity)
+    quiet_db, wander_db = (np.where(channels[:, None], 0.0, its) for its in signature[:2])
+    return (
+        Windows(features, weights, covariances, windows.stride_s),
+        Signature(quiet_db, wander_db, np.where(is_kept, signature.correlations, identity)),
+    )
 
 
 def summarise(windows: Windows, settings: Settings) -> Statistics:

@@ -5,49 +5,60 @@ from typing import NamedTuple
 
 import numpy as np
 
-from baseline_rt.arrays import Floats, Ints
+from baseline_rt.arrays import Bools, Floats, Ints
 from baseline_rt.engine.baseline.model import Baseline, compatibility_key, content_id
-from baseline_rt.engine.baseline.statistics import Kind, Signature, Windows, summarise
+from baseline_rt.engine.baseline.statistics import Kind, Signature, Windows, blanked, summarise
 from baseline_rt.engine.features.pipeline import FeaturePipeline
-from baseline_rt.engine.features.reasons import BITS, explain
+from baseline_rt.engine.features.reasons import BITS, advise_on_units, explain
 from baseline_rt.kernels import faults
 from baseline_rt.kernels.noise_floor import noise_floors_by_span
-from baseline_rt.kernels.reliability import NOISY_DB, broadband_db, weigh_windows
-from baseline_rt.kernels.window_stats import N_LEVELS, N_MEASURES
+from baseline_rt.kernels.reliability import weigh_windows
+from baseline_rt.kernels.window_stats import BETA, DELTA, GAMMA, N_LEVELS, N_MEASURES, THETA
 from baseline_rt.messages import ReasonCode
 
 # A step may run this much longer to find enough clean signal.
 MAX_OVERRUN_S = 30.0
 # Every feature needs clean windows over this share of the nominal length.
 _CLEAN_SHARE = 0.1
-# An electrode that floats or rails for most of the time is not to be trusted in between.
-_SOUND_SHARE = 0.5
+# An electrode needs contact over this share of it, and for most of the last seconds.
+_CONTACT_SHARE, _LAST_S = 0.5, 4.0
+# A noise floor takes this long to show that an electrode has come loose.
+_VERDICT_LAG_S = 14.0
+# A start that is this much louder than the end is left out, and this share must follow it.
+_SETTLING_DB, _SETTLED_SHARE = 5.0, 0.6
 
 
 class Assessment(NamedTuple):
     """The collected windows' weights, and whether they suffice for a baseline."""
 
-    weights: Floats  # (n, n_features)
+    weights: Floats  # (n, n_features), of the newest windows
     signature: Signature
-    channels: list[str]  # those that have too little clean signal, or else are noisy
+    is_short: Bools  # (n_channels,): has too little clean signal to be learned
+    channels: list[str]  # those that are to blame for it, or else are still settling
     advice: str
-    is_enough: bool
+    is_enough: bool  # a baseline can be learned
+    is_final: bool  # and waiting would not improve it
 
 
 class Collector:
-    """Collects windows, and weighs them at the end against their own noise floor."""
+    """Collects windows, and weighs them at the end against their own noise floor.
 
-    def __init__(self, path: FeaturePipeline, seconds: float) -> None:
+    `trusts_alerts` keeps out a channel under any alert that sets it aside. Otherwise noise that
+    only an earlier baseline shows is learned, which is how a wearer accepts it.
+    """
+
+    def __init__(self, path: FeaturePipeline, seconds: float, trusts_alerts: bool = False) -> None:
         self._path, self._nominal_s = path, seconds
+        self._alert_faults = ~0 if trusts_alerts else faults.BRIDGED
         self._capacity = int((seconds + MAX_OVERRUN_S) / path.segment_s) + 2
         n_channels = len(path.channels)
         self._features = np.empty((self._capacity, path.features_db.size), np.float32)
         self._covariances = np.empty((self._capacity, *path.covariances.shape), np.float32)
         self._measures = np.empty((self._capacity, n_channels, N_MEASURES))
-        self._faults = np.empty((self._capacity, n_channels), np.int64)
+        self._faults, self._verdicts = np.empty((2, self._capacity, n_channels), np.int64)
         self._segments = np.empty((n_channels, self._capacity, N_LEVELS))
         self._loudness = np.empty((n_channels, self._capacity))
-        self._correlation_sum = np.zeros((n_channels, n_channels))
+        self._correlations = np.empty((self._capacity, n_channels, n_channels), np.float32)
         self._count = 0
 
     @property
@@ -55,69 +66,113 @@ class Collector:
         return self._count * self._path.segment_s
 
     def add(self) -> None:
-        """Store the latest window and segment, unless the buffer is full."""
+        """Collect the latest window and segment, if there is room."""
         path, index = self._path, self._count
         if index == self._capacity:
             return
-        levels, measures = path.pipeline.levels, path.pipeline.measures
-        slot = path.newest_segment
+        pipeline, slot = path.pipeline, path.newest_segment
+        levels, measures = pipeline.levels, pipeline.measures
         self._features[index] = path.features_db
         self._covariances[index] = path.update_covariances()
         self._measures[index] = measures.window
         self._faults[index] = measures.window_faults
+        alerted = pipeline.guidance.lasting_faults & self._alert_faults
+        self._verdicts[index] = pipeline.contact.verdicts & ~faults.UNSETTLED | alerted
         self._segments[:, index] = levels.segments[:, slot]
         self._loudness[:, index] = levels.loudness[:, slot]
-        self._correlation_sum += levels.correlations
+        self._correlations[index] = levels.correlations
         self._count += 1
 
     def assess(self) -> Assessment:
         """Weigh every window, and find the channels that fall short."""
         path, count = self._path, self._count
-        signature, sound_share = self._signature()
-        judge = path.new_quality(signature.quiet_db)
-        weights, reasons = weigh_windows(judge, self._measures[:count], self._faults[:count])
-        clean_s = weights.sum(axis=0).min(axis=1) * path.segment_s
-        unsound = sound_share < _SOUND_SHARE
-        short = unsound | (clean_s < _CLEAN_SHARE * self._nominal_s)
-        if short.any():
-            blamed = self._to_blame(short, reasons)
-            codes = [_main_reason(reasons[:, index], unsound[index]) for index in blamed]
-        else:
-            noisy = [broadband_db(levels_db) > NOISY_DB for levels_db in signature.quiet_db]
-            blamed = np.flatnonzero(noisy).tolist()
-            codes = [ReasonCode.POOR_CONTACT] * len(blamed)
+        known_faults, loudness = self._known_faults()
+        has_contact = known_faults & ~faults.MISSING == 0
+        is_failing = (~has_contact[-self._n_windows(_LAST_S) :]).sum(axis=0) * path.segment_s
+        is_failing = is_failing > _LAST_S / 2
+        is_short = is_failing | path.excluded
+        is_short |= has_contact.sum(axis=0) < self._n_windows(_CONTACT_SHARE * self._nominal_s)
+
+        starts = self._settled_starts(loudness) * ~is_short
+        is_settling = count - starts < self._n_windows(_SETTLED_SHARE * self._nominal_s)
+        is_settling &= starts > 0
+        start = max(min(starts.max(), count - self._n_windows(self._nominal_s / 2)), 0)
+        signature = self._signature(start, loudness)
+        judge = path.new_quality(signature.quiet_db, is_short)
+        weights, reasons = weigh_windows(judge, self._measures[start:count], known_faults[start:])
+        is_short |= (
+            weights.sum(axis=0).min(axis=1) * path.segment_s < _CLEAN_SHARE * self._nominal_s
+        )
+
+        blamed = self._to_blame(is_short, reasons)
         names = [path.channels[index] for index in blamed]
-        weights = weights.reshape(count, path.features_db.size)
-        return Assessment(weights, signature, names, explain(names, codes), not short.any())
+        codes = [None if path.excluded[c] else _main_reason(reasons[:, c]) for c in blamed]
+        advice = f"{advise_on_units(path)} {explain(names, codes)}".strip()
+        is_enough = 2 * is_short.sum() <= len(is_short)
+        is_enough &= not path.pipeline.features.reference[is_short].any()
+        # An electrode that is under an alert and has not just recovered is not waited for.
+        is_lost = path.pipeline.guidance.lasting_faults != 0
+        is_lost &= is_failing | ~np.isfinite(loudness[:, -self._n_windows(_LAST_S) :]).any(axis=1)
+        is_final = is_enough and not (is_short & ~is_lost & ~path.excluded | is_settling).any()
+        weights = weights.reshape(count - start, path.features_db.size)
+        return Assessment(weights, signature, is_short, names, advice, bool(is_enough), is_final)
 
-    def _to_blame(self, short: Floats, reasons: Ints) -> Sequence[int]:
-        """A spoiled reference leaves every channel short, but only those at fault are named."""
-        if not self._path.pipeline.features.reference.any():
-            return np.flatnonzero(short).tolist()
-        spoiled = np.count_nonzero(reasons, axis=0)
-        return np.flatnonzero(short & (spoiled >= 0.9 * spoiled.max())).tolist()
+    def _n_windows(self, seconds: float) -> int:
+        return max(round(seconds / self._path.segment_s), 1)
 
-    def _signature(self) -> tuple[Signature, Floats]:
-        count, span = self._count, self._path.pipeline.levels.loudness.shape[1]
-        loudness = self._loudness[:, :count].copy()
-        quiet_db, coverage = noise_floors_by_span(self._segments, loudness, span)
+    def _known_faults(self) -> tuple[Ints, Floats]:
+        """Each window's faults, with verdicts dated back, and the segments' loudness with them."""
+        verdicts = self._verdicts[: self._count].copy()
+        lag = self._n_windows(_VERDICT_LAG_S)
+        onsets = (verdicts[1:] != 0) & (verdicts[:-1] == 0)
+        for index, channel in np.argwhere(onsets):
+            # A verdict that soon ends was a movement's, whose windows weigh nothing anyway.
+            if verdicts[index + 1 :, channel][: self._n_windows(_LAST_S)].all():
+                verdicts[max(index - lag, 0) : index + 1, channel] |= verdicts[index + 1, channel]
+        loudness = np.where(verdicts.T, np.inf, self._loudness[:, : self._count])
+        return self._faults[: self._count] | verdicts, np.ascontiguousarray(loudness)
+
+    def _spans(self, start: int, loudness: Floats) -> tuple[Floats, Floats]:
+        span = self._path.pipeline.levels.loudness.shape[1]
+        segments = self._segments[:, start : self._count].copy()
+        return noise_floors_by_span(segments, loudness[:, start:].copy(), span)
+
+    def _settled_starts(self, loudness: Floats) -> Ints:
+        """For each channel, the window from which its noise floor stays near the latest one."""
+        floors_db, coverage = self._spans(0, loudness)
+        level_db = floors_db[..., [DELTA, THETA, BETA, GAMMA]].mean(axis=2)
+        is_louder = (level_db > level_db[-1] + _SETTLING_DB) & (coverage[-1] > 0)
+        n_spans = np.logical_and.accumulate(is_louder | (coverage == 0)).sum(axis=0)
+        # Spans are a quarter of their length apart, and the last loud one is left out whole.
+        stride = max(self._path.pipeline.levels.loudness.shape[1] // 4, 1)
+        starts = self._count - (len(level_db) - n_spans) * stride
+        return np.where((n_spans > 0) & is_louder.any(axis=0), np.maximum(starts, 0), 0)
+
+    def _signature(self, start: int, loudness: Floats) -> Signature:
+        quiet_db, coverage = self._spans(start, loudness)
         shares = (coverage + 1e-9)[..., None] / (coverage + 1e-9).sum(axis=0)[:, None]
         mean_db = (shares * quiet_db).sum(axis=0)
         wander_db = np.sqrt((shares * (quiet_db - mean_db) ** 2).sum(axis=0))
-        correlations = self._correlation_sum / max(count, 1)
-        sound_share = np.isfinite(loudness).sum(axis=1) / max(count, 1)
-        return Signature(mean_db, wander_db, correlations), sound_share
+        correlations = self._correlations[start : self._count].sum(axis=0, dtype=np.float64)
+        return Signature(mean_db, wander_db, correlations / max(self._count - start, 1))
+
+    def _to_blame(self, is_short: Bools, reasons: Ints) -> Sequence[int]:
+        """The channels at fault. A spoiled reference leaves all short, but only it is named."""
+        if self._path.pipeline.features.reference[is_short].any():
+            spoiled = np.count_nonzero(reasons, axis=0)
+            is_short = is_short & (spoiled >= 0.9 * spoiled.max()) | self._path.excluded
+        return np.flatnonzero(is_short).tolist()
 
     def learn(
         self, assessment: Assessment, kind: Kind, condition: str, created_at: float | None
     ) -> Baseline:
-        """Fit a baseline, given an assessment that found enough clean signal."""
-        path, count = self._path, self._count
-        windows = Windows(
-            self._features[:count].copy(),
-            assessment.weights.astype(np.float32),
-            self._covariances[:count].copy(),
-            path.segment_s,
+        """Fit a baseline to an assessment that has enough clean signal."""
+        path, kept = self._path, slice(self._count - len(assessment.weights), self._count)
+        weights = assessment.weights.astype(np.float32)
+        windows, signature = blanked(
+            Windows(self._features[kept], weights, self._covariances[kept], path.segment_s),
+            assessment.signature,
+            assessment.is_short,
         )
         key = compatibility_key(path.channels, path.framing.rate_hz, path.settings)
         return Baseline(
@@ -128,21 +183,18 @@ class Collector:
             rate_hz=path.framing.rate_hz,
             settings=path.settings,
             created_at=created_at,
-            seconds=max(self.seconds, self._nominal_s),
+            seconds=max(self.seconds, self._nominal_s) - kept.start * path.segment_s,
             windows=windows,
             statistics=summarise(windows, path.settings),
-            signature=assessment.signature,
+            signature=signature,
             pooled_from=[],
+            unlearned=[path.channels[index] for index in np.flatnonzero(assessment.is_short)],
         )
 
 
-def _main_reason(bits: Ints, is_unsound: bool) -> ReasonCode:
-    """The commonest of one channel's reasons."""
+def _main_reason(bits: Ints) -> ReasonCode:
+    """The commonest of one channel's reasons. Hum comes with most faults, and is none itself."""
     if not len(bits):
         return ReasonCode.MISSING
-    if is_unsound:
-        # Too many of its segments were spoiled. If no hard fault explains that, it was floating.
-        bits = bits & faults.DEAD
-        if np.count_nonzero(bits) < len(bits) / 4:
-            return ReasonCode.NO_CONTACT
-    return max(BITS, key=lambda code: np.count_nonzero(bits & BITS[code]))
+    counts = {code: np.count_nonzero(bits & bit & ~faults.MAINS) for code, bit in BITS.items()}
+    return max(counts, key=lambda code: counts[code])

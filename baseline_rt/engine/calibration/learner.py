@@ -68,6 +68,11 @@ class Learner:
         """Drop the windows that were collected for a passive baseline."""
         self._passive = self._passive and PassiveRun(self._path, self.condition)
 
+    def resume_passive(self) -> None:
+        """Learn another passive baseline, unless one is being learned."""
+        self._passive = self._passive or PassiveRun(self._path, self.condition)
+        self.is_learning = True
+
     def advance(self, t: float, flags: int) -> list[Message]:
         """Collect one hop. Returns the calibration's progress when that is due."""
         run, has_segment = self._run, flags & NEW_SEGMENT != 0
@@ -80,12 +85,17 @@ class Learner:
             self._passive.add_window()
         return []
 
-    def fit(self, t: float, unix_time: float | None) -> tuple[list[Message], list[Baseline]]:
-        """Try a fit if one is needed. Returns either progress or the finished baselines."""
+    def fit(
+        self, t: float, unix_time: float | None, old: Baseline | None
+    ) -> tuple[list[Message], list[Baseline]]:
+        """Try a fit if one is needed. Returns either progress or the finished baselines.
+
+        `old` is the wearer's own baseline that is in force, if any.
+        """
         if self._run and self._run.needs_fit:
-            baselines = self._run.fit(t, unix_time)
+            baselines = self._run.fit(t, unix_time, old)
             return [] if baselines else self._report(self._run, t), baselines
-        if self._passive and self.needs_fit and (baseline := self._passive.fit(unix_time)):
+        if self._passive and self.needs_fit and (baseline := self._passive.fit(unix_time, old)):
             self._passive = None
             return [], [baseline]
         return [], []

@@ -1,7 +1,7 @@
 """Learning a baseline from a protocol that the wearer follows, or from the first usable minute."""
 
 from baseline_rt.engine.baseline.model import Baseline
-from baseline_rt.engine.calibration.collector import MAX_OVERRUN_S, Assessment, Collector
+from baseline_rt.engine.calibration.collector import MAX_OVERRUN_S, Collector
 from baseline_rt.engine.calibration.protocol import Protocol
 from baseline_rt.engine.features.pipeline import FeaturePipeline
 from baseline_rt.messages import Calibration, CalibrationState
@@ -23,9 +23,11 @@ class CalibrationRun:
         self.needs_fit = False
         self._baselines: list[Baseline] = []
         self._protocol, self._path, self._stream_condition = protocol, path, condition
-        self._assessment: Assessment | None = None
+        self._holding_up: list[str] = []
         self._reason: str | None = None
         self._is_fitted = False
+        self._missed: dict[str, None] = {}
+        self._notes: dict[str, None] = {}
         self._begin_step(0, t)
 
     def _begin_step(self, index: int, t: float) -> None:
@@ -52,20 +54,31 @@ class CalibrationRun:
             self._reported_s = t
         return is_due
 
-    def fit(self, t: float, unix_time: float | None) -> list[Baseline]:
-        """End the step if it has enough clean signal. After the last, returns all baselines."""
+    def fit(self, t: float, unix_time: float | None, old: Baseline | None) -> list[Baseline]:
+        """End the step if it has enough clean signal. After the last, returns all baselines.
+
+        An electrode that is not learned keeps its values from `old`.
+        """
         self.needs_fit, self._reported_s = False, t
         if self._step.learns:
-            self._assessment = assessment = self._collector.assess()
-            if not assessment.is_enough:
-                self._reason = f"Too little clean signal. {assessment.advice}"
-                if t - self._started_s - self._step.seconds >= MAX_OVERRUN_S - _REPORT_EVERY_S:
+            assessment = self._collector.assess()
+            is_late = t - self._started_s - self._step.seconds >= MAX_OVERRUN_S - _REPORT_EVERY_S
+            if not (assessment.is_final or (is_late and assessment.is_enough)):
+                self._holding_up = assessment.channels
+                self._reason = (
+                    f"Too little clean signal. {assessment.advice}"
+                    if assessment.channels
+                    else "The headset is still settling. Keep still a little longer."
+                )
+                if is_late:
                     self.state = CalibrationState.FAILED
                 return []
-            self._reason = assessment.advice or None
-            self._baselines.append(
-                self._collector.learn(assessment, "explicit", self._condition, unix_time)
-            )
+            self._missed |= dict.fromkeys(assessment.channels)
+            if assessment.channels:
+                self._notes[f"Not learned: {assessment.advice}"] = None
+            self._holding_up, self._reason = [], " ".join(self._notes) or None
+            baseline = self._collector.learn(assessment, "explicit", self._condition, unix_time)
+            self._baselines.append(_filled_from(old, baseline))
         if self._index + 1 < len(self._protocol.steps):
             self._begin_step(self._index + 1, t)
             return []
@@ -78,7 +91,7 @@ class CalibrationRun:
 
     def abort(self, state: CalibrationState, reason: str | None) -> None:
         """End as cancelled or failed, with nothing learned."""
-        self.state, self._reason, self._assessment = state, reason, None
+        self.state, self._reason, self._holding_up = state, reason, []
 
     def report(self, t: float) -> Calibration:
         """The progress or outcome at `t`."""
@@ -95,7 +108,7 @@ class CalibrationRun:
             n_steps=len(self._protocol.steps),
             condition=self._condition,
             reason=self._reason,
-            channels=list(self._assessment.channels) if self._assessment else [],
+            channels=list(self._missed) if is_done else list(self._holding_up),
             baseline_ids=[baseline.id for baseline in self._baselines] if is_done else [],
         )
 
@@ -105,7 +118,7 @@ class PassiveRun:
 
     def __init__(self, path: FeaturePipeline, condition: str) -> None:
         self._path, self._condition = path, condition
-        self._collector = Collector(path, _PASSIVE_S)
+        self._collector = Collector(path, _PASSIVE_S, trusts_alerts=True)
         self.needs_fit = False
 
     def add_window(self) -> None:
@@ -113,12 +126,28 @@ class PassiveRun:
         self._collector.add()
         self.needs_fit = self._collector.seconds >= _PASSIVE_S
 
-    def fit(self, unix_time: float | None) -> Baseline | None:
-        """The baseline, or None if the windows are not clean enough yet."""
+    def fit(self, unix_time: float | None, old: Baseline | None) -> Baseline | None:
+        """The baseline, or None if the windows are not clean enough yet.
+
+        If `old` is a passive baseline that lacks channels, this only adds those.
+        """
         collector, self.needs_fit = self._collector, False
         assessment = collector.assess()
-        if assessment.is_enough:
-            return collector.learn(assessment, "passive", self._condition, unix_time)
-        if collector.seconds >= _PASSIVE_S + MAX_OVERRUN_S:
-            self._collector = Collector(self._path, _PASSIVE_S)
+        is_late = collector.seconds >= _PASSIVE_S + MAX_OVERRUN_S
+        if assessment.is_final or (is_late and assessment.is_enough):
+            baseline = collector.learn(assessment, "passive", self._condition, unix_time)
+            if not (old and old.kind == "passive" and old.unlearned):
+                return _filled_from(old, baseline)
+            if (old.is_unlearned & ~baseline.is_unlearned).any():
+                return baseline.with_channels_of(old, ~old.is_unlearned)
+        elif not is_late:
+            return None
+        self._collector = Collector(self._path, _PASSIVE_S, trusts_alerts=True)
         return None
+
+
+def _filled_from(old: Baseline | None, new: Baseline) -> Baseline:
+    """The new baseline, with the old one's values for the channels that it has not learned."""
+    if old is None or old.condition != new.condition:
+        return new
+    return new.with_channels_of(old, new.is_unlearned & ~old.is_unlearned)

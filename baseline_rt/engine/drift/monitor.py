@@ -1,218 +1,392 @@
-"""Turns each second's findings into alerts that are raised once and cleared once."""
+"""Turns the detector's findings into alerts that are raised once and cleared once."""
 
-import math
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
-from baseline_rt.engine.drift.alerts import Alert
-from baseline_rt.engine.drift.debounce import HOLD_S, SHIFTED, Debounce
-from baseline_rt.engine.drift.reference import DriftReference
-from baseline_rt.engine.features.pipeline import LEVEL_SPAN_S, FeaturePipeline
+from baseline_rt.arrays import Bools
+from baseline_rt.engine.baseline.model import Baseline
+from baseline_rt.engine.drift.alerts import Alert, Recovery
+from baseline_rt.engine.drift.detector import DriftDetector
+from baseline_rt.engine.features.pipeline import FeaturePipeline
+from baseline_rt.engine.features.reasons import advise_on_units
 from baseline_rt.engine.snapshot import StateDict, dump_arrays, load_arrays
-from baseline_rt.kernels import faults
-from baseline_rt.kernels.drift import ADRIFT, BRIDGED, DEAD, LEVEL, MAINS, NOISE, REFIT, RESTING
-from baseline_rt.kernels.window_stats import N_BANDS
+from baseline_rt.kernels import drift, faults
+from baseline_rt.kernels.change import HOME, IGNORED, WATCHED
+from baseline_rt.kernels.contact import looseness_db
+from baseline_rt.kernels.drift import BAD, BRIDGED, DEAD, LEVEL, LOOSE, MAINS, NOISE, OFF, REFIT
+from baseline_rt.kernels.window_stats import BETA, LINE_NOISE, N_BANDS
 
-_LASTING_FAULTS = {ADRIFT: faults.NO_CONTACT, BRIDGED: faults.BRIDGED}
-_CLEAR_S = 5.0
-_HEADSET_OFF_SHARE = 0.75
-# A compensated level is followed in steps of the first size, and announced anew at the second.
-_FOLLOW_DB, _SECOND_STEP_DB = 2.0, 4.5
-# After a refit the anchor follows the levels until they are all new, then averages them.
-_REFIT_FOLLOWS_S, _REFIT_AVERAGES_S = 8.0, 60.0
-# That anchor rests on less signal than a calibration, so the limits are wider.
-_REFIT_LENIENCY = 1.25
+_LASTING_FAULTS = {
+    OFF: faults.NO_CONTACT,
+    DEAD: faults.NO_CONTACT,
+    LOOSE: faults.POOR_CONTACT,
+    NOISE: faults.POOR_CONTACT,
+    BRIDGED: faults.BRIDGED,
+}
+_OFF_SHARE = 0.75
+# Channels whose timers have come this far join an alert that another has earned.
+_JOINING_PROGRESS = 0.4
+# A channel must look well for the first time. Each relapse doubles that for a bad electrode.
+_CLEAR_S, _BAD_CLEAR_S, _LONGEST_CLEAR_S = 5.0, 8.0, 60.0
+_RELAPSE_WITHIN_S = 120.0
+# A fault goes on while this share of its size remains, and a gain while it is this large.
+_REMAINING_SHARE, _LEAST_GAIN_DB = 0.45, 2.5
+# A refit is being undone, and has been, once the calibration is within these shares of its size.
+_RETURNING_SHARE, _BACK_SHARE = 0.85, 0.6
+# A new reference follows the noise floors until they hold nothing from before the change.
+_FOLLOWS_S, _FOLLOW_STEP_DB = 12.0, 1.5
+# For this long after a headset is put on, each dB of plain gain adds these log odds of a refit.
+_PUT_ON_S, _PUT_ON_ODDS = 30.0, 8.0
+# A wearer who has been told of one refit needs a second only if it is plain.
+_SECOND_REFIT_ODDS = -2.0
+# This long after either, the recent past is a better home than the one before.
+_REHOME_S = 55.0
 
 
-class Change(NamedTuple):
-    """What the look at `t` has led to."""
+class News(NamedTuple):
+    """What has happened at `t`."""
 
     t: float
     cleared: list[Alert]
     raised: list[Alert]
-    reanchored: set[int]  # channels whose tracked state should start again from the anchor
+    reanchored: set[int]  # channels whose tracked state should start again from the reference
 
 
 class DriftMonitor:
-    """Watches one stream against one baseline."""
+    """Watches one stream: for contact from its start, and for drift once it has a baseline."""
 
-    def __init__(self, path: FeaturePipeline, anchor: DriftReference, ids: Iterator[int]) -> None:
+    def __init__(self, path: FeaturePipeline, detector: DriftDetector) -> None:
         self.alerts: list[Alert] = []
-        self.anchor = anchor
-        self._pipeline, self._gauge, self._ids = path.pipeline, anchor.gauge, ids
-        self._tick_s = 2 * path.segment_s
-        self._channels = list(range(len(path.channels)))
-        self._debounce = Debounce(self._tick_s)
-        self._resting_until_s: dict[int, float] = {}
-        self._refit: Alert | None = None
-        self._at_home_s, self._waiting_since_s = 0.0, math.inf
+        self._path, self._detector, self._state = path, detector, detector.state
+        self._channels = range(len(path.channels))
+        self._unwatched = np.full(len(path.channels), drift.UNLEARNED)
+        # For each channel, when its last bad spell ended and how long it had to look well.
+        self._history_s = np.full((len(path.channels), 2), -np.inf)
+        self._n_raised, self._put_on_s, self._rehome_s = 0, 0.0, 0.0
+        self._publish()
 
-    def look(self, t: float, sensitivity: float) -> Change | None:
-        """Judge the newest noise floors."""
-        leniency = sensitivity**-0.5
-        found = self.anchor.diagnose(leniency * (_REFIT_LENIENCY if self._refit else 1.0))
-        if not (found or self.alerts or self._debounce or self._resting_until_s):
-            return None
-        if self._pipeline.counts[0] < self._gauge.levels.loudness.shape[1] // 2:
-            return None
-        change, findings = Change(t, [], [], set()), self._gauge.findings
-        news: list[int] = (findings & ~self._gauge.standing).tolist()
-        self._debounce.tick(news)
-        for alert in [alert for alert in self.alerts if alert is not self._refit]:
-            self._clear_if_recovered(alert, change)
-        if not any(alert.finding == ADRIFT for alert in self.alerts):
-            for alert in [alert for alert in self.alerts if alert.finding == LEVEL]:
-                self._follow_level(alert, change)
-            if self._refit:
-                self._follow_refit(self._refit, leniency, change)
-            if self._debounce:
-                self._raise_mature(news, change)
-            else:
-                self._waiting_since_s = math.inf
-        if change.reanchored:
-            # What is explained is those channels' usual level from now on, and nothing else is.
-            channels = list(change.reanchored)
-            self._pipeline.quality.usual[channels] = self.anchor.levels_db[channels]
-        if found or change.reanchored or change.cleared or self._resting_until_s:
-            self._publish(t)
-        return change
+    @property
+    def is_busy(self) -> bool:
+        """Whether `look` has work even if the detector has nothing due."""
+        return bool(self.alerts or self._rehome_s)
+
+    @property
+    def is_settling(self) -> bool:
+        """Whether the references are still finding out how the headset sits."""
+        return bool(self._put_on_s or any(a.follows_s for a in self._standing(REFIT)))
+
+    @property
+    def set_aside(self) -> Bools:
+        """The channels that are under an alert for a bad electrode, or are excluded."""
+        return np.asarray(self._state.standing & (BAD | drift.EXCLUDED) != 0)
+
+    def start_from(self, baseline: Baseline | None, is_fresh: bool, t: float) -> News:
+        """Take a new baseline. Alerts against the old one end, and those about contact go on."""
+        news = News(t, [], [], set())
+        for alert in list(self.alerts):
+            for recovery in alert.recoveries:
+                recovery.noise_db = []
+            if not alert.finding & BAD or alert.finding == NOISE:
+                loose = {c for c in alert.channels if self._state.findings[c] & (DEAD | LOOSE)}
+                self._release(
+                    alert, set(alert.channels) - (loose if alert.finding & BAD else set()), news
+                )
+        self._unwatched &= drift.EXCLUDED
+        self._unwatched |= drift.UNLEARNED * (baseline.is_unlearned if baseline else 1)
+        self._state.progress[:, drift.CHANGE_TIMER :] = 0.0
+        if baseline:
+            self._detector.start_from(baseline.signature)
+        self._put_on(baseline is not None and not is_fresh)
+        self._publish()
+        return news
+
+    def exclude(self, channels: Bools, t: float) -> News:
+        """Stop watching these channels, and end their alerts."""
+        news = News(t, [], [], set())
+        self._unwatched[:] = self._unwatched & ~drift.EXCLUDED | drift.EXCLUDED * channels
+        for alert in self._standing(~REFIT):
+            self._release(alert, set(np.flatnonzero(channels).tolist()), news)
+        self._publish()
+        return news
+
+    def clear_all(self, t: float) -> News:
+        """End every alert, since someone else wears the headset."""
+        news = News(t, [], [], set())
+        for alert in list(self.alerts):
+            self._release(alert, set(self._channels), news)
+        self._history_s[:] = -np.inf
+        self._publish()
+        return news
+
+    def look(self, t: float) -> News:
+        """Act on the detector's newest findings."""
+        news = News(t, [], [], set())
+        for alert in self._standing(~REFIT):
+            self._clear_if_recovered(alert, news)
+        if not self._standing(OFF):
+            is_going_home = any(self._follow_refit(alert, news) for alert in self._standing(REFIT))
+            if is_going_home:
+                self._state.progress[:, [drift.CHANGE_TIMER, drift.REFIT_TIMER]] = 0.0
+            for alert in self._standing(LEVEL):
+                self._follow_level(alert, news)
+            if self._state.progress.max() == 1:
+                self._raise_due(news)
+            self._count_down()
+        if news.cleared or news.raised or news.reanchored:
+            self._publish()
+        if news.reanchored:
+            # What has been explained is those channels' usual level from now on.
+            pipeline, channels = self._path.pipeline, list(news.reanchored)
+            pipeline.quality.usual[channels] = pipeline.levels.floor_db[channels]
+        return news
 
     def state_dict(self) -> StateDict:
-        """The standing alerts, and the reference that they have moved."""
+        """The standing alerts, and the references that they have moved."""
         return {
-            "alerts": [(msgspec.to_builtins(alert), list(alert.well_s)) for alert in self.alerts],
-            **dump_arrays(self.anchor.arrays()),
+            "alerts": msgspec.to_builtins(self.alerts),
+            "n_raised": self._n_raised,
+            "countdowns_s": (self._put_on_s, self._rehome_s),
+            **dump_arrays({"history_s": self._history_s, **self._detector.arrays()}),
         }
 
-    def load_state_dict(self, state: StateDict, ids: Iterator[int]) -> None:
-        load_arrays(self.anchor.arrays(), state)
-        self._ids = ids
-        for fields, channels in state["alerts"]:
-            alert = Alert(*(fields[name] for name in ("id", "finding", "channels", "size_db", "t")))
-            alert.well_s = dict.fromkeys(channels, 0.0)
-            self.alerts.append(alert)
-        self._refit = next((alert for alert in self.alerts if alert.finding == REFIT), None)
+    def load_state_dict(self, state: StateDict) -> None:
+        load_arrays({"history_s": self._history_s, **self._detector.arrays()}, state)
+        self.alerts = msgspec.convert(state["alerts"], list[Alert])
+        self._n_raised = int(state["n_raised"])
+        self._put_on_s, self._rehome_s = map(float, state["countdowns_s"])
+        self._publish()
 
-    def _raise_mature(self, news: list[int], change: Change) -> None:
-        lasted = self._debounce.lasted
-        # While the whole headset may be coming off, its electrodes get no alerts of their own.
-        if len(lasted(ADRIFT, 0.5)) >= _HEADSET_OFF_SHARE * len(self._channels):
-            if lasted(ADRIFT):
-                self._raise(ADRIFT, self._channels, change)
+    # Raising
+
+    def _raise_due(self, news: News) -> None:
+        findings, progress = self._state.findings, self._state.progress
+        is_due, has_joined = progress.max(axis=0) == 1, progress >= _JOINING_PROGRESS
+
+        def having(finding: int, timer: int) -> list[int]:
+            joined = (findings & finding != 0) & has_joined[:, timer]
+            return np.flatnonzero(joined).tolist() if is_due[timer] else []
+
+        worn = np.flatnonzero(self._state.standing & drift.EXCLUDED == 0).tolist()
+        dead, loose = having(DEAD, drift.CONTACT_TIMER), having(LOOSE, drift.CONTACT_TIMER)
+        if dead and np.count_nonzero(findings[worn] & DEAD) >= _OFF_SHARE * len(worn):
+            self._raise(OFF, worn, news)
             return
-        for finding in (DEAD, BRIDGED, REFIT, NOISE, LEVEL, MAINS):
-            channels = {channel for channel, bits in enumerate(news) if bits & finding}
-            if not channels & lasted(finding):
-                continue
-            if finding & SHIFTED and self._may_be_going_home(sorted(channels), change.t):
-                return
-            # Channels that are not far behind join the same alert.
-            named = sorted(channels if finding == REFIT else channels & lasted(finding, 0.4))
-            for group in [[channel] for channel in named] if finding == LEVEL else [named]:
-                self._raise(finding, group, change)
+        levels = having(LEVEL, drift.CHANGE_TIMER)
+        refitted = np.flatnonzero(self._state.change.roles == WATCHED).tolist()
+        refit_has_joined = has_joined[:, drift.REFIT_TIMER].any() and (findings & REFIT).any()
+        if (
+            is_due[drift.REFIT_TIMER]
+            or (is_due[drift.CHANGE_TIMER] and refit_has_joined)
+            or len(levels) >= max(2, len(refitted) / 2)
+        ):
+            self._raise(REFIT, refitted, news)
+        self._raise(DEAD, dead, news)
+        self._raise(LOOSE, loose, news)
+        self._raise(BRIDGED, having(BRIDGED, drift.BRIDGE_TIMER), news)
+        if not any(alert.finding == REFIT for alert in news.raised):
+            self._raise(NOISE, having(NOISE, drift.CHANGE_TIMER), news)
+            for channel in levels:
+                if not self._state.standing[channel] & LEVEL:
+                    self._raise(LEVEL, [channel], news)
+            # A loose electrode picks up hum too, and that is no second fault.
+            humming = having(MAINS, drift.MAINS_TIMER)
+            self._raise(MAINS, [c for c in humming if not findings[c] & NOISE], news)
 
-    def _may_be_going_home(self, channels: list[int], t: float) -> bool:
-        """A refit that is being undone shows on some channels first, so their alerts wait."""
-        if not self._refit or not self.anchor.is_nearer_home(channels):
-            return False
-        self._waiting_since_s = min(self._waiting_since_s, t)
-        return self._at_home_s > 0 or t - self._waiting_since_s < _CLEAR_S
-
-    def _raise(self, finding: int, channels: list[int], change: Change) -> None:
-        size_db = self.anchor.size_db(finding, channels)
-        alert = Alert(next(self._ids), finding, channels, size_db, change.t)
-        # An electrode has one explanation at a time; hum and a refit can stand beside it.
-        for old in list(self.alerts):
-            if old.finding == finding == REFIT:
-                self._release(old, set(self._channels), change)
-            elif finding != MAINS and old.finding not in (MAINS, REFIT):
-                self._release(old, set(channels), change)
+    def _raise(self, finding: int, channels: list[int], news: News) -> None:
+        if not channels:
+            return
+        detector = self._detector
+        for old in self._standing(REFIT if finding == REFIT else LEVEL * (finding & BAD != 0)):
+            # A gain that is still being followed was the beginning of this fault.
+            if old.finding == REFIT or old.follows_s:
+                self._release(old, set(old.channels if finding == REFIT else channels), news)
+        if finding & (BAD | LEVEL):
+            for channel in channels:
+                detector.hold_past(channel)
+        self._n_raised += 1
+        recoveries = [self._new_recovery(finding, channel, news.t) for channel in channels]
+        size_db = self._size_db(finding, channels)
+        alert = Alert(self._n_raised, finding, channels, size_db, news.t, recoveries)
         self.alerts.append(alert)
-        change.raised.append(alert)
-        self._debounce.forget(channels)
-        if finding == REFIT:
-            self._refit, self._at_home_s = alert, 0.0
-            self.anchor.move(channels, 1.0)
+        news.raised.append(alert)
+        timers = drift.MAINS_TIMER if finding == MAINS else slice(None)
+        self._state.progress[channels, timers] = 0.0
+        if finding == OFF:
+            alert.units = advise_on_units(self._path)
         elif finding == LEVEL:
-            self.anchor.gain_db[channels] = size_db
-        if finding != MAINS:
-            change.reanchored.update(channels)
+            detector.gain_db[channels] = size_db
+        elif finding == REFIT:
+            detector.settle_here()
+            self._put_on_s, self._rehome_s = 0.0, _REHOME_S
+        if finding & (LEVEL | REFIT):
+            alert.follows_s = _FOLLOWS_S
+            news.reanchored.update(channels)
 
-    def _clear_if_recovered(self, alert: Alert, change: Change) -> None:
-        # A channel whose level cannot be judged just now has not recovered.
-        signs = SHIFTED | DEAD | BRIDGED if alert.finding & SHIFTED else alert.finding
-        for channel, well_s in alert.well_s.items():
-            is_well = not self._gauge.findings[channel] & signs
-            alert.well_s[channel] = well_s + self._tick_s if is_well else 0.0
-        recovered = {channel for channel, well_s in alert.well_s.items() if well_s >= _CLEAR_S}
-        if alert.finding == ADRIFT:
-            is_back_on = len(recovered) >= len(self._channels) / 2
+    def _new_recovery(self, finding: int, channel: int, t: float) -> Recovery:
+        if not finding & BAD:
+            return Recovery(channel, _CLEAR_S)
+        ended_s, needed_s = self._history_s[channel].tolist()
+        is_relapse = t - ended_s < _RELAPSE_WITHIN_S
+        recovery = Recovery(
+            channel, min(2 * needed_s, _LONGEST_CLEAR_S) if is_relapse else _BAD_CLEAR_S
+        )
+        if finding == NOISE:
+            recovery.noise_db = np.maximum(self._detector.change_db(channel), 0.0).tolist()
+        return recovery
+
+    def _size_db(self, finding: int, channels: list[int]) -> float:
+        """How large a finding is, in the level that shows it best. 0 if there is no baseline."""
+        detector, state = self._detector, self._state
+        channels = [c for c in channels if not state.standing[c] & drift.UNLEARNED]
+        if not channels:
+            return 0.0
+        if finding == LEVEL:
+            return detector.step_db(channels[0])
+        if finding == REFIT:
+            return detector.distances_db()[0]
+        if finding & (NOISE | LOOSE):
+            return float(np.mean([detector.change_db(c)[:N_BANDS] for c in channels]))
+        level = LINE_NOISE if finding == MAINS else BETA
+        home_db = state.change.references_db[HOME, channels, level]
+        return float((state.window[channels, level] - home_db).mean())
+
+    # Following and clearing
+
+    def _clear_if_recovered(self, alert: Alert, news: News) -> None:
+        recovered = set()
+        for recovery in alert.recoveries:
+            is_well = self._is_well(alert.finding, recovery)
+            if is_well:
+                recovery.well_s += self._detector.step_s
+            elif is_well is not None:
+                if recovery.well_s >= 2 and alert.finding & BAD:
+                    recovery.needed_s = min(2 * recovery.needed_s, _LONGEST_CLEAR_S)
+                recovery.well_s = 0.0
+            if recovery.well_s >= recovery.needed_s:
+                recovered.add(recovery.channel)
+        if alert.finding == OFF:
+            is_back_on = len(recovered) >= len(alert.recoveries) / 2
             recovered = set(self._channels) if is_back_on else set()
-        self._release(alert, recovered, change)
+            self._put_on(is_back_on)
+        self._release(alert, recovered, news)
 
-    def _release(self, alert: Alert, channels: set[int], change: Change) -> None:
+    def _is_well(self, finding: int, recovery: Recovery) -> bool | None:
+        """None while there is too little signal to say."""
+        state, channel = self._state, recovery.channel
+        if state.findings[channel] & (DEAD | LOOSE | BRIDGED):
+            return False
+        if finding & BAD and looseness_db(state.window[channel]) > 0:
+            return None  # a relapse, which the noise floor does not show yet
+        is_judged = state.change.roles[channel] != IGNORED
+        if not is_judged and (finding & (LEVEL | MAINS) or recovery.noise_db):
+            return None
+        if finding == MAINS:
+            return not state.findings[channel] & MAINS
+        if finding == LEVEL:
+            gain_db = self._detector.gain_db[channel]
+            left_db = gain_db + self._detector.step_db(channel)
+            return bool(left_db * gain_db < _REMAINING_SHARE * gain_db**2)
+        if finding == OFF or not is_judged:
+            return True
+        if recovery.noise_db:
+            noise_db = np.array(recovery.noise_db)
+            if (
+                self._detector.change_db(channel) @ noise_db
+                > _REMAINING_SHARE * noise_db @ noise_db
+            ):
+                return False
+        return bool(state.log_odds[channel, 1] < 0)
+
+    def _release(self, alert: Alert, channels: set[int], news: News) -> None:
         """Take channels out of an alert, and clear it if none is left."""
-        released = channels & alert.well_s.keys()
-        for channel in released:
-            del alert.well_s[channel]
-        if released and not alert.well_s:
+        released = [its for its in alert.recoveries if its.channel in channels]
+        if not released:
+            return
+        alert.recoveries = [its for its in alert.recoveries if its.channel not in channels]
+        if not alert.recoveries:
             self.alerts.remove(alert)
-            change.cleared.append(alert)
-        if alert.finding & (ADRIFT | DEAD | BRIDGED):
-            # Their noise floors still hold the fault.
-            self._resting_until_s |= dict.fromkeys(released, change.t + LEVEL_SPAN_S - _CLEAR_S)
-            self._debounce.forget(released)
-        if released and alert.finding == LEVEL:
-            self.anchor.gain_db[alert.channels] = 0.0
-        if alert.finding != MAINS:
-            change.reanchored.update(released)
+            news.cleared.append(alert)
+        for recovery in released:
+            channel = recovery.channel
+            if alert.finding & BAD:
+                self._history_s[channel] = news.t, recovery.needed_s
+            if alert.finding == LEVEL:
+                self._detector.gain_db[channel] = 0.0
+                self._detector.hold_past(channel)
+                self._state.progress[channel, drift.CHANGE_TIMER] = 0.0
+            if alert.finding != MAINS:
+                news.reanchored.add(channel)
 
-    def _follow_level(self, alert: Alert, change: Change) -> None:
-        """Keep up with a level that goes on moving."""
-        (channel,) = alert.channels
-        gain_db, is_level = self._gauge.gain_db[channel], self._gauge.findings[channel] & LEVEL
-        if is_level and abs(gain_db - self.anchor.gain_db[channel]) > _FOLLOW_DB:
-            self.anchor.gain_db[channel] = gain_db
-            change.reanchored.add(channel)
-        has_stepped = is_level and abs(gain_db - alert.size_db) > _SECOND_STEP_DB
-        alert.stepped_s = alert.stepped_s + self._tick_s if has_stepped else 0.0
-        if alert.stepped_s >= HOLD_S[SHIFTED]:
-            self._raise(LEVEL, [channel], change)
+    def _follow_level(self, alert: Alert, news: News) -> None:
+        """Keep up with a gain that goes on moving, under the same alert."""
+        (channel,), state, detector = alert.channels, self._state, self._detector
+        has_stepped = state.progress[channel, drift.CHANGE_TIMER] == 1
+        if alert.recoveries[0].well_s:
+            state.progress[channel, [drift.CHANGE_TIMER, drift.REFIT_TIMER]] = 0.0
+            return
+        was_following = alert.follows_s > 0
+        alert.follows_s = max(alert.follows_s - detector.step_s, 0.0)
+        if state.change.roles[channel] == IGNORED or state.log_odds[channel, 1] > 0:
+            return
+        if has_stepped and state.findings[channel] & LEVEL:
+            state.progress[channel, drift.CHANGE_TIMER] = 0.0
+        elif (
+            not was_following
+            or detector.step_db(channel) * np.sign(alert.size_db) < _FOLLOW_STEP_DB
+        ):
+            return
+        detector.hold_past(channel)
+        detector.gain_db[channel] += detector.step_db(channel)
+        news.reanchored.add(channel)
+        if abs(detector.gain_db[channel]) < min(_LEAST_GAIN_DB, abs(alert.size_db)):
+            self._release(alert, {channel}, news)  # it has crept back
+        else:
+            alert.size_db, alert.follows_s = float(detector.gain_db[channel]), _FOLLOWS_S
 
-    def _follow_refit(self, refit: Alert, leniency: float, change: Change) -> None:
-        age_s = change.t - refit.t
-        if age_s <= _REFIT_FOLLOWS_S:
-            self.anchor.move(refit.channels, 1.0)
-            self._debounce.forget(refit.channels, [SHIFTED])
-            if age_s + self._tick_s > _REFIT_FOLLOWS_S:
-                change.reanchored.update(refit.channels)
-        elif age_s <= _REFIT_AVERAGES_S and not self._debounce and len(self.alerts) == 1:
-            self.anchor.move(refit.channels, self._tick_s / (age_s + LEVEL_SPAN_S))
-        is_home = self.anchor.is_home(leniency) and self.anchor.is_nearer_home(refit.channels)
-        self._at_home_s = self._at_home_s + self._tick_s if is_home else 0.0
-        if self._at_home_s >= _CLEAR_S:
-            self._refit = None
-            self.anchor.go_home()
-            self._debounce.forget(self._channels)
-            self._release(refit, set(self._channels), change)
+    def _follow_refit(self, alert: Alert, news: News) -> bool:
+        """Returns whether the levels are on the move, so that no alert should come of it."""
+        detector, recovery = self._detector, alert.recoveries[0]
+        from_calibration_db, from_home_db = detector.distances_db()
+        was_following = alert.follows_s > 0
+        alert.follows_s = max(alert.follows_s - detector.step_s, 0.0)
+        if was_following and from_calibration_db > _RETURNING_SHARE * alert.size_db:
+            alert.size_db = max(alert.size_db, from_calibration_db)
+            detector.settle_here()
+        if was_following and not alert.follows_s:
+            news.reanchored.update(alert.channels)
+        is_back = from_calibration_db < _BACK_SHARE * max(from_home_db, alert.size_db)
+        recovery.well_s = recovery.well_s + detector.step_s if is_back else 0.0
+        if recovery.well_s >= recovery.needed_s:
+            detector.go_home()
+            self._release(alert, set(self._channels), news)
+        return was_following or is_back or from_calibration_db < _RETURNING_SHARE * from_home_db
 
-    def _publish(self, t: float) -> None:
+    def _put_on(self, has_been: bool) -> None:
+        self._put_on_s, self._rehome_s = _PUT_ON_S * has_been, _REHOME_S * has_been
+
+    def _count_down(self) -> None:
+        step_s = self._detector.step_s
+        if 0 < self._rehome_s <= step_s:
+            self._detector.take_home()
+        if 0 < self._put_on_s <= step_s:
+            self._detector.take_origin()
+            self._state.refit_odds[1] = 0.0
+        self._put_on_s, self._rehome_s = (
+            max(s - step_s, 0.0) for s in (self._put_on_s, self._rehome_s)
+        )
+
+    def _standing(self, findings: int) -> list[Alert]:
+        return [alert for alert in self.alerts if alert.finding & findings]
+
+    def _publish(self) -> None:
         """Tell the kernels which alerts stand."""
-        gauge, pipeline = self._gauge, self._pipeline
-        self._resting_until_s = {c: end for c, end in self._resting_until_s.items() if end > t}
-        standing = [RESTING * (channel in self._resting_until_s) for channel in self._channels]
-        lasting = [0] * len(standing)
-        pipeline.noise_db[:] = gauge.alert_db[:] = 0.0
-        for alert in self.alerts:
-            for channel in alert.well_s:
-                standing[channel] |= alert.finding & ~REFIT
-                lasting[channel] |= _LASTING_FAULTS.get(alert.finding, 0)
-                if alert.finding & (LEVEL | NOISE):
-                    gauge.alert_db[channel] = alert.size_db
-                if alert.finding == NOISE:
-                    excess_db = gauge.levels.floor_db[channel] - gauge.anchor_db[channel]
-                    pipeline.noise_db[channel] = np.maximum(excess_db[:N_BANDS], 0.01)
-        gauge.standing[:], pipeline.lasting_faults[:] = standing, lasting
+        standing, lasting = self._state.standing, self._state.guidance.lasting_faults
+        standing[:], lasting[:] = self._unwatched, 0
+        for alert in self._standing(~REFIT):
+            channels = [recovery.channel for recovery in alert.recoveries]
+            standing[channels] |= alert.finding
+            lasting[channels] |= _LASTING_FAULTS.get(alert.finding, 0)
+        second_odds = _SECOND_REFIT_ODDS * len(self._standing(REFIT))
+        self._state.refit_odds[:] = second_odds, _PUT_ON_ODDS * (self._put_on_s > 0)

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from baseline_rt.arrays import Floats, Ints
+from baseline_rt.arrays import Bools, Floats, Ints
 from baseline_rt.channels import checked_channels
 from baseline_rt.engine.baseline.statistics import Statistics, shrunk
+from baseline_rt.engine.features.contact import new_contact
 from baseline_rt.engine.features.filter_design import design_filter
 from baseline_rt.engine.features.spectra import (
     Framing,
@@ -31,6 +32,8 @@ from baseline_rt.kernels.noise_floor import NoiseFloor
 from baseline_rt.kernels.pipeline import (
     HAS_LOST_SAMPLES,
     HAS_REASONS,
+    USUAL_RISE_S,
+    Guidance,
     Pipeline,
     process_hop,
     write_covariances,
@@ -68,6 +71,7 @@ class FeaturePipeline:
         self.quality, self.reasons = self.pipeline.quality.channels, self.pipeline.quality.reasons
         n_channels = len(self.channels)
         self.covariances = np.zeros((len(settings.bands), n_channels, n_channels))
+        self.set_aside, self.excluded = np.zeros((2, n_channels), bool)
         self._model = model
         self._process, self._box = bind(process_hop, self.pipeline)
         self._write_covariances, self._covariance_box = bind(
@@ -89,17 +93,21 @@ class FeaturePipeline:
         self._write_covariances(self._covariance_box, self.n_hops - 1.0)
         return self.covariances
 
-    def measure_against(self, statistics: Statistics | None) -> None:
-        """Set the frozen calibration behind the z-scores and the distance."""
+    def measure_against(self, statistics: Statistics | None, set_aside: Bools) -> None:
+        """Set the frozen calibration behind the scores, and the channels that they leave out."""
         pipeline = self.pipeline
+        self.set_aside[:] = pipeline.quality.set_aside[:] = set_aside
         if statistics is not None:
             shape = pipeline.scoring.scores.shape
-            spread = np.sqrt(statistics.covariance.diagonal())
+            # An infinite spread makes a score 0, and takes it out of the distance.
+            blur = np.where(set_aside.repeat(shape[2]), np.inf, 0.0)
+            spread = np.sqrt(statistics.covariance.diagonal()) + blur
             correlation = statistics.covariance / np.outer(spread, spread)
+            np.fill_diagonal(correlation, 1.0)
             factor = np.linalg.cholesky(shrunk(correlation, statistics.shrinkage))
             scoring = pipeline.scoring._replace(
                 mean=np.reshape([statistics.mean, statistics.share_mean], shape),
-                spread=np.reshape([spread, statistics.share_spread], shape),
+                spread=np.reshape([spread, statistics.share_spread + blur], shape),
                 decorrelator=np.ascontiguousarray(np.linalg.inv(factor)),
             )
             pipeline = pipeline._replace(scoring=scoring)
@@ -125,7 +133,7 @@ class FeaturePipeline:
         return flags & HAS_LOST_SAMPLES | HAS_REASONS
 
     def state_dict(self) -> StateDict:
-        """What standing alerts do to the scores. Filters and windows would hold waveform."""
+        """The usual levels, which outlast a fault. Filters and windows would hold waveform."""
         return dump_arrays(self._lasting_arrays())
 
     def load_state_dict(self, state: StateDict) -> None:
@@ -133,25 +141,19 @@ class FeaturePipeline:
         # The hop count goes on, but the rings are empty.
         self.pipeline.measures.faults[:] = faults.UNSETTLED
 
-    def reset_alerts(self) -> None:
-        """Clear the alerts' effects, and measure excess from the present noise floors."""
-        self.pipeline.lasting_faults[:] = 0
-        self.pipeline.noise_db[:] = 0.0
+    def reset_usual(self) -> None:
+        """Measure excess from the present noise floors."""
         self.pipeline.quality.usual[:] = self.pipeline.levels.floor_db
 
-    def new_quality(self, usual_db: Floats) -> Quality:
+    def new_quality(self, usual_db: Floats, set_aside: Bools) -> Quality:
         """Separate scoring state, for scoring stored windows without touching the live scores."""
         quality = self.pipeline.quality
         judge = _new_quality(self._model, quality.band_spans, quality.reference)
-        judge.usual[:] = usual_db
+        judge.usual[:], judge.set_aside[:] = usual_db, set_aside
         return judge
 
     def _lasting_arrays(self) -> dict[str, NDArray[Any]]:
-        return {
-            "usual_db": self.pipeline.quality.usual,
-            "lasting_faults": self.pipeline.lasting_faults,
-            "noise_db": self.pipeline.noise_db,
-        }
+        return {"usual_db": self.pipeline.quality.usual}
 
 
 def _new_pipeline(
@@ -176,8 +178,12 @@ def _new_pipeline(
         hop_s=framing.hop_s,
         segment_stride=segment_stride,
         contact_faults=np.zeros(n_channels, np.int64),
-        lasting_faults=np.zeros(n_channels, np.int64),
-        noise_db=np.zeros((n_channels, N_BANDS)),
+        guidance=Guidance(
+            lasting_faults=np.zeros(n_channels, np.int64),
+            gain_db=np.zeros(n_channels),
+            usual_rise_s=np.full(n_channels, USUAL_RISE_S),
+            held_bands=np.zeros(N_BANDS, np.int64),
+        ),
         filters=new_filters(sections, n_channels, framing.hop, round(_FLAT_S * framing.rate_hz)),
         transform=transform,
         features=features,
@@ -186,9 +192,12 @@ def _new_pipeline(
             segments=np.zeros((n_channels, span, N_LEVELS)),
             loudness=np.full((n_channels, span), np.inf),
             floor_db=np.zeros((n_channels, N_LEVELS)),
+            mean_db=np.zeros((n_channels, N_LEVELS)),
             coverage=np.zeros(n_channels),
             correlations=np.eye(n_channels),
+            brief_correlations=np.eye(n_channels),
         ),
+        contact=new_contact(framing, sections, n_channels),
         quality=_new_quality(model, _band_spans(settings), features.reference),
         scoring=Scores(features.decibels, scores, scores, np.zeros((0, 0)), scores),
         counts=np.zeros(2, np.int64),
@@ -205,6 +214,7 @@ def _new_quality(model: Model, band_spans: Ints, reference: Floats) -> Quality:
         band_detectors=np.array(model.band_detectors),
         band_spans=band_spans,
         reference=reference,
+        set_aside=np.zeros(n_channels, np.int64),
         usual=np.zeros((n_channels, N_LEVELS)),
         evidence=np.zeros((n_channels, N_EVIDENCE)),
         bands=np.zeros((n_channels, N_BANDS)),

@@ -528,6 +528,8 @@ export interface Settings {
   shrinkage: number | null;
   /** Stop adapting, and keep the tracked state. */
   frozen: boolean;
+  /** Channels to set aside by hand. */
+  exclude: string[];
   /** Higher catches smaller faults and raises more false alerts. */
   drift_sensitivity: number;
   /** Send `feedback` messages, about 32 a second. */

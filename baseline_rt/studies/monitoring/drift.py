@@ -5,17 +5,17 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
-from scipy.signal import lfilter
 
 from baseline_rt.arrays import Floats
 from baseline_rt.messages import DriftCause, DriftState
 from baseline_rt.studies.monitoring import injections
-from baseline_rt.studies.monitoring.peers import PEERS, fit_peers
+from baseline_rt.studies.monitoring.peers import PEERS, PeerAlarms, fit_peers, running_means
 from baseline_rt.studies.monitoring.runs import Run
 from baseline_rt.studies.monitoring.sittings import CATCH_WITHIN_S, Sitting
 from baseline_rt.studies.monitoring.study import PRODUCT, Figure, Results, Study
 from baseline_rt.studies.monitoring.tallies import Tally, hourly_rate
 from baseline_rt.studies.report import Report
+from baseline_rt.studies.statistics import Estimate
 
 MAIN_FAULTS = {
     "gain_up": "Gain × 2 on one channel",
@@ -28,7 +28,6 @@ _FURTHER_FAULTS = {
     "mains": "Mains hum of 100 µV",
     "ramp": "Gain rising to × 2.5 over 30 s (caught by the end of the recording)",
 }
-_PEER_MEAN_S = 15.0
 _PEER_ALERTING_SHARE = 3 / 48
 _BRIEF_FAULT_S = 25.0
 
@@ -53,12 +52,7 @@ def inject_faults(
     yield Injection("gain_down", injections.with_gain(sitting, down, 0.5), level, down)
     noise = injections.with_noise(sitting, noisy, rng)
     yield Injection("noise", noise, DriftCause.ELECTRODE_NOISE, noisy)
-    alike = [
-        other
-        for other in others
-        if other.person != sitting.person
-        and (other.recording.channels, other.framing) == (names, sitting.framing)
-    ]
+    alike = [other for other in others if other.could_replace(sitting)]
     if alike:
         swapped = injections.with_other_wearer(sitting, alike[rng.integers(len(alike))])
         yield Injection("other_wearer", swapped, DriftCause.REFIT)
@@ -88,9 +82,9 @@ def evaluate_drift(study: Study) -> Report:
         untouched, calibration_s = study.run(sitting), sitting.calibration_s
         record.tally.add("calibrated", sitting.person, untouched.done_by(1.25 * calibration_s))
         if not sitting.is_steady:
-            record.tally.add("changing", sitting.person, bool(untouched.raised))
+            record.tally.add("changing", sitting.person, bool(untouched.raised_since_calibration))
             continue
-        record.n_false_alerts += len(untouched.raised)
+        record.n_false_alerts += len(untouched.raised_since_calibration)
         record.watched_s += sitting.seconds - calibration_s
         score_peers = fit_peers(sitting, untouched.column("features"))
         scores = score_peers(sitting, untouched.column("features"))
@@ -103,12 +97,15 @@ def evaluate_drift(study: Study) -> Report:
                 delays_s, course = _peer_course(fault.sitting, scores)
                 record.peer_faulty.append((fault.kind, sitting.person, delays_s, course))
                 _judge_clearing(record.tally, study, sitting, fault)
-    method = "The faults are injected into real recordings; none is a fault of a real headset."
+    method = (
+        "The faults are injected into real recordings; none is a fault of a real headset. Alerts "
+        "count from the calibration's end: `evaluate alerts` has those that come before it."
+    )
     return study.report("Drift alerts", method, _results(record))
 
 
 def _judge(tally: Tally, fault: Injection, run: Run) -> None:
-    sitting, first = fault.sitting, next(iter(run.raised), None)
+    sitting, first = fault.sitting, next(iter(run.raised_since_calibration), None)
     limit_s = np.inf if fault.kind == "ramp" else CATCH_WITHIN_S
     is_caught = run.catches(sitting.onset_s, limit_s)
     keys = [fault.kind, "all"] if fault.kind in MAIN_FAULTS else [fault.kind]
@@ -119,9 +116,8 @@ def _judge(tally: Tally, fault: Injection, run: Run) -> None:
             tally.add(("cause", key), sitting.person, first.cause is fault.cause)
         if fault.channel is not None:
             name = sitting.recording.channels[fault.channel]
-            tally.add(
-                ("channel", key), sitting.person, is_caught and run.raised[0].channels == [name]
-            )
+            is_named = is_caught and first is not None and first.channels == [name]
+            tally.add(("channel", key), sitting.person, is_named)
 
 
 def _judge_clearing(tally: Tally, study: Study, untouched: Sitting, fault: Injection) -> None:
@@ -132,19 +128,20 @@ def _judge_clearing(tally: Tally, study: Study, untouched: Sitting, fault: Injec
     brief = untouched.with_samples(
         np.vstack([fault.sitting.samples[:end], untouched.samples[end:]])
     )
-    alerts = [alert for alert in study.run(brief).alerts if alert.t <= end_s + CATCH_WITHIN_S]
+    run = study.run(brief)
+    ids = {alert.id for alert in run.raised_since_calibration}
+    alerts = [its for its in run.alerts if its.id in ids and its.t <= end_s + CATCH_WITHIN_S]
     n_raised = sum(alert.state is DriftState.RAISED for alert in alerts)
     if n_raised:
-        tally.add("cleared", untouched.person, 2 * n_raised == len(alerts))
-        tally.add("once", untouched.person, n_raised == 1)
+        for key in ["all"] if fault.channel is None else ["all", "one channel"]:
+            tally.add(("cleared", key), untouched.person, 2 * n_raised == len(alerts))
+            tally.add(("once", key), untouched.person, n_raised == 1)
 
 
 def _peer_course(sitting: Sitting, scores: Floats) -> tuple[Floats, Floats]:
     """Seconds from the onset, and the peers' running means, after the calibration."""
-    length = round(_PEER_MEAN_S / sitting.framing.hop_s)
-    means = lfilter(np.full(length, 1 / length), 1, scores, axis=0)
     after = sitting.frame_times_s > sitting.calibration_s
-    return sitting.frame_times_s[after] - sitting.onset_s, means[after]
+    return sitting.frame_times_s[after] - sitting.onset_s, running_means(sitting, scores)[after]
 
 
 def _judge_peers(record: _Record) -> list[int]:
@@ -176,8 +173,8 @@ def _results(record: _Record) -> Results:
         f"Faults caught within {CATCH_WITHIN_S:g} s",
         [*caught, Figure("alerts_an_hour", "Alerts an hour, untouched", rates, ".1f")],
         monitors,
-        f"A peer alerts on its {_PEER_MEAN_S:g} s mean, with a limit chosen on these recordings "
-        "so that one in 16 alerts; it is counted once a recording.",
+        f"A peer alerts on its {PeerAlarms.MEAN_S:g} s mean, with a limit chosen on these "
+        "recordings so that one in 16 alerts; it is counted once a recording.",
     )
     results.add(
         "diagnosis",
@@ -188,6 +185,10 @@ def _results(record: _Record) -> Results:
         ],
         ("caught", "right cause, of those caught", "right channel, of all"),
     )
+
+    def shares(name: str) -> list[Estimate]:
+        return [tally.share((name, key)) for key in ("all", "one channel")]
+
     results.add(
         "conduct",
         "Timing, and recordings that really change",
@@ -195,10 +196,8 @@ def _results(record: _Record) -> Results:
             Figure(
                 "delay_s", "Median seconds to the alert", [tally.median(("delay", "all"))], ".0f"
             ),
-            Figure(
-                "cleared", "Cleared within 30 s of a 25 s fault's end", [tally.share("cleared")]
-            ),
-            Figure("once", "Raised only once for that fault", [tally.share("once")]),
+            Figure("cleared", "Cleared within 30 s of a 25 s fault's end", shares("cleared")),
+            Figure("once", "Raised only once for that fault", shares("once")),
             Figure("changing", "Recordings in changing/ that alert", [tally.share("changing")]),
             Figure(
                 "calibrated",
@@ -206,5 +205,6 @@ def _results(record: _Record) -> Results:
                 [tally.share("calibrated")],
             ),
         ],
+        (PRODUCT, "faults on one channel"),
     )
     return results

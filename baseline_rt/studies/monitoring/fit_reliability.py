@@ -29,7 +29,7 @@ from baseline_rt.studies.monitoring.damage import (
 from baseline_rt.studies.monitoring.runs import run_engine, step_through
 from baseline_rt.studies.monitoring.sittings import Sitting
 
-# Each detector is built round one segment of evidence, on which it must keep some weight.
+# Each detector is built round one piece of evidence, on which it must keep some weight.
 _LEADS = (DELTA, THETA, BETA, GAMMA, HIGH_FREQUENCY, SHORTFALL, SHARED_DELTA)
 _MIN_LEAD_WEIGHT = 0.3
 _WEIGHT_DECAY = 3e-4
@@ -59,7 +59,7 @@ def gather_examples(sitting: Sitting, model: Model, seed: int) -> Examples:
 
 
 def _measure(sitting: Sitting, model: Model) -> tuple[Floats, Floats, Bools]:
-    path, steps = step_through(sitting, model)
+    path, steps = step_through(sitting.samples, sitting.recording.rate_hz, model)
     state, rows = path.pipeline, []
     for _ in steps:
         is_faulty = state.measures.window_faults.any()

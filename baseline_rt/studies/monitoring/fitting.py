@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from baseline_rt.engine.model import Model, shipped_model
 from baseline_rt.errors import InvalidInputError
-from baseline_rt.studies.monitoring.fit_drift import fit_drift_model, follow_course
+from baseline_rt.studies.monitoring.fit_detector import DetectorFitter
 from baseline_rt.studies.monitoring.fit_reliability import (
     fit_detectors,
     fit_excursion_limit,
@@ -21,8 +21,8 @@ _MIN_PEOPLE = 10
 _TRAINING_SEED = 2**32
 
 
-class Fitter:
-    """Measures each sitting once, so that fitting on many subsets is cheap."""
+class ScoreFitter:
+    """Fits reliability and the excursion limit. It measures each sitting once, for all subsets."""
 
     def __init__(self, sittings: Sequence[Sitting]) -> None:
         steady_people = {sitting.person for sitting in sittings if sitting.is_steady}
@@ -39,25 +39,37 @@ class Fitter:
             sitting: gather_examples(sitting, model, _TRAINING_SEED)
             for sitting in progress(sittings, "Measuring")
         }
-        self._courses = {s: follow_course(s, model) for s in sittings if s.is_steady}
 
     def fit(self, sittings: Sequence[Sitting]) -> Model:
-        """Every constant, from these sittings alone."""
+        """The shipped drift detector, and every other constant from these sittings alone."""
         detectors, band_detectors = fit_detectors([self._examples[s] for s in sittings])
-        courses = [course for s in sittings if (course := self._courses.get(s))]
-        model = Model(detectors.tolist(), band_detectors.tolist(), 1.0, fit_drift_model(courses))
+        model = replace(
+            shipped_model(), detectors=detectors.tolist(), band_detectors=band_detectors.tolist()
+        )
         return replace(model, excursion_limit=fit_excursion_limit(sittings, model))
 
 
-def models_by_person(sittings: Sequence[Sitting], cross_validate: bool) -> dict[str, Model]:
-    """The shipped model for all, or for each person one that was fitted without them."""
-    people = sorted({sitting.person for sitting in sittings})
-    if not cross_validate:
-        return dict.fromkeys(people, shipped_model())
-    fitter = Fitter(sittings)
+def scores_by_person(sittings: Sequence[Sitting]) -> dict[str, Model]:
+    """For each person, a model whose scores were fitted without them."""
+    fitter = ScoreFitter(sittings)
     models: dict[str, Model] = {}
-    for fold in progress(range(N_FOLDS), "Fitting"):
-        left_out = people[fold::N_FOLDS]
+    for left_out in progress(_folds(sittings), "Fitting"):
         model = fitter.fit([sitting for sitting in sittings if sitting.person not in left_out])
         models |= dict.fromkeys(left_out, model)
     return models
+
+
+def detectors_by_person(sittings: Sequence[Sitting], fitter: DetectorFitter) -> dict[str, Model]:
+    """For each person, a model whose drift detector was fitted without them.
+
+    People of different sets who have the same name share a fold, in case they are the same.
+    """
+    models: dict[str, Model] = {}
+    for left_out in progress(_folds(sittings), "Fitting"):
+        models |= dict.fromkeys(left_out, replace(shipped_model(), drift=fitter.fit(left_out)))
+    return models
+
+
+def _folds(sittings: Sequence[Sitting]) -> list[list[str]]:
+    people = sorted({sitting.person for sitting in sittings})
+    return [people[fold::N_FOLDS] for fold in range(min(N_FOLDS, len(people)))]

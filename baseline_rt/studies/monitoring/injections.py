@@ -1,10 +1,12 @@
 """Lasting faults of known kind, place and time, added to real recordings."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.random import Generator
 from scipy import signal
 
-from baseline_rt.arrays import Floats
+from baseline_rt.arrays import Bools, Floats
 from baseline_rt.channels import folded
 from baseline_rt.studies.monitoring.sittings import Sitting
 
@@ -12,14 +14,20 @@ _NOISE_OVER_QUIET = 1.5
 _ALPHA_CHANNELS = ("tp9", "tp10")
 
 
+def shaped_noise(
+    rng: Generator, n_samples: int, rate_hz: float, gain: Callable[[Floats], Floats | Bools]
+) -> Floats:
+    """Gaussian noise of unit RMS, whose amplitude at each frequency in Hz follows `gain`."""
+    gains = gain(np.fft.rfftfreq(n_samples, 1 / rate_hz).astype(np.float64))
+    noise = np.fft.irfft(np.fft.rfft(rng.standard_normal(n_samples)) * gains, n_samples)
+    return np.asarray(noise / noise.std())
+
+
 def band_noise(
     rng: Generator, n_samples: int, band_hz: tuple[float, float], rate_hz: float
 ) -> Floats:
     """Gaussian noise of unit RMS with a flat spectrum within the band."""
-    frequencies_hz = np.fft.rfftfreq(n_samples, 1 / rate_hz)
-    within = (frequencies_hz >= band_hz[0]) & (frequencies_hz <= band_hz[1])
-    noise = np.fft.irfft(np.fft.rfft(rng.standard_normal(n_samples)) * within, n_samples)
-    return np.asarray(noise / noise.std())
+    return shaped_noise(rng, n_samples, rate_hz, lambda hz: (hz >= band_hz[0]) & (hz <= band_hz[1]))
 
 
 def with_gain(sitting: Sitting, channel: int, gain: float, ramp_s: float = 0.0) -> Sitting:
@@ -38,6 +46,15 @@ def with_noise(sitting: Sitting, channel: int, rng: Generator) -> Sitting:
     tail = samples[sitting.row_at(sitting.onset_s) :, channel]
     noise = band_noise(rng, len(tail), (1, 40), sitting.recording.rate_hz)
     tail += _NOISE_OVER_QUIET * sitting.quiet_rms_uv[channel] * noise
+    return sitting.with_samples(samples)
+
+
+def with_loose(sitting: Sitting, channel: int, rng: Generator, rms_uv: float = 40.0) -> Sitting:
+    """Wander of 0.25-4 Hz on one channel, and 1-100 Hz noise at 0.6 times its size."""
+    samples, rate_hz = sitting.samples.copy(), sitting.recording.rate_hz
+    tail = samples[sitting.row_at(sitting.onset_s) :, channel]
+    wander, hiss = (band_noise(rng, len(tail), hz, rate_hz) for hz in ((0.25, 4), (1, 100)))
+    tail += rms_uv * (wander + 0.6 * hiss)
     return sitting.with_samples(samples)
 
 

@@ -81,7 +81,7 @@ def _shortened(sitting: Sitting, length_s: float) -> Sitting:
 def _judge_length(tally: Tally, study: Study, versions: list[Sitting]) -> None:
     sitting, *faulty = versions
     length_s, person, run = sitting.calibration_s, sitting.person, study.run(sitting)
-    tally.add((length_s, "alerts"), person, len(run.raised))
+    tally.add((length_s, "alerts"), person, len(run.raised_since_calibration))
     tally.add((length_s, "watched"), person, sitting.seconds - length_s)
     tally.add((length_s, "excursion"), person, run.column("excursion")[sitting.judged])
     later = sitting.frame_times_s > length_s + 2

@@ -1,17 +1,18 @@
 """What the engine says about one sitting, as arrays."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from baseline_rt.arrays import Floats
 from baseline_rt.engine.baseline.model import Baseline
 from baseline_rt.engine.engine import Engine
 from baseline_rt.engine.features.pipeline import FeaturePipeline
 from baseline_rt.engine.model import Model
-from baseline_rt.messages import Calibration, CalibrationState, Drift, DriftState, Frame
+from baseline_rt.messages import Calibration, CalibrationState, Drift, DriftState, Frame, Shift
 from baseline_rt.settings import Settings
 from baseline_rt.studies.monitoring.sittings import CATCH_WITHIN_S, Sitting
 
@@ -24,19 +25,34 @@ class Run:
     alerts: list[Drift]
     calibration: Calibration | None
     baseline: Baseline | None
+    shifts: list[Shift] = field(default_factory=list)
 
     @property
     def raised(self) -> list[Drift]:
         return [alert for alert in self.alerts if alert.state is DriftState.RAISED]
+
+    @property
+    def spells(self) -> list[tuple[Drift, float]]:
+        """Each raised alert, and when it was cleared; infinity if it was not."""
+        ends_s = {alert.id: alert.t for alert in self.alerts if alert.state is DriftState.CLEARED}
+        return [(alert, ends_s.get(alert.id, np.inf)) for alert in self.raised]
 
     def done_by(self, t: float) -> bool:
         """Whether the calibration had succeeded by then."""
         outcome = self.calibration
         return outcome is not None and outcome.state is CalibrationState.DONE and outcome.t <= t
 
+    @property
+    def raised_since_calibration(self) -> list[Drift]:
+        """Without the alerts about electrodes that were bad before there was a baseline."""
+        return [
+            alert for alert in self.raised if not self.calibration or alert.t > self.calibration.t
+        ]
+
     def catches(self, onset_s: float, within_s: float = CATCH_WITHIN_S) -> bool:
-        """Whether the very first alert comes in time for a fault, and not before it."""
-        return bool(self.raised) and 0 < self.raised[0].t - onset_s <= within_s
+        """Whether the first alert since the calibration comes in time for a fault, not before."""
+        raised = self.raised_since_calibration
+        return bool(raised) and 0 < raised[0].t - onset_s <= within_s
 
     def column(self, field: str) -> NDArray[np.float64]:
         """One field of every frame, with NaN where it is null."""
@@ -64,17 +80,21 @@ def run_engine(
         [message for message in messages if isinstance(message, Drift)],
         engine.calibration,
         engine.baseline,
+        [message for message in messages if isinstance(message, Shift)],
     )
 
 
-def step_through(sitting: Sitting, model: Model) -> tuple[FeaturePipeline, Iterator[int]]:
+def step_through(
+    samples: Floats, rate_hz: float, model: Model
+) -> tuple[FeaturePipeline, Iterator[int]]:
     """A bare signal path, and steps that each feed it one hop and give that hop's flags."""
-    path = FeaturePipeline(sitting.recording.channels, sitting.recording.rate_hz, Settings(), model)
+    channels = [str(index) for index in range(samples.shape[1])]
+    path = FeaturePipeline(channels, rate_hz, Settings(), model)
     hop = path.framing.hop
 
     def steps() -> Iterator[int]:
-        for start in range(0, len(sitting.samples) - hop + 1, hop):
-            path.pipeline.raw_uv[:] = sitting.samples[start : start + hop]
+        for start in range(0, len(samples) - hop + 1, hop):
+            path.pipeline.raw_uv[:] = samples[start : start + hop]
             yield path.process()[0]
 
     return path, steps()

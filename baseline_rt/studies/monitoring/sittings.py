@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
+import edfio
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import signal
 
-from baseline_rt.arrays import Bools, Floats
+from baseline_rt.arrays import Bools, Floats, Ints
 from baseline_rt.engine.features.filter_design import design_filter
 from baseline_rt.engine.features.spectra import Framing, plan_framing
 from baseline_rt.engine.recording import Recording
@@ -20,6 +22,19 @@ from baseline_rt.settings import Settings
 
 CALM_PEAK_TO_PEAK_UV = 100.0
 CATCH_WITHIN_S = 30.0
+# Sets in which electrodes are known to be badly seated or to move, whatever their flags say.
+UNSOUND_SETS = ("changing", "muse-eyes", "athena-tasks", "athena-one-railed", "mind-monitor")
+_SPLIT_FROM = {"changing": "steady", "athena-one-railed": "athena-tasks"}
+# Flags may be up while a headset is put on, and flicker for this share of the time after that.
+_PUTTING_ON_S, _FLICKER_SHARE = 10.0, 0.03
+
+
+class Span(NamedTuple):
+    """An annotation that lasts, such as `contact_bad:TP9` or `state:eyes_closed`."""
+
+    start_s: float
+    stop_s: float
+    label: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +47,7 @@ class Sitting:
     recording: Recording
     calibration_s: float = 60.0
     fault_lead_s: float = 40.0
+    spans: tuple[Span, ...] = ()
 
     @property
     def onset_s(self) -> float:
@@ -41,6 +57,37 @@ class Sitting:
     @property
     def is_steady(self) -> bool:
         return self.group != "changing"
+
+    @property
+    def collection(self) -> str:
+        """The same for the sets that one source's people have been split into."""
+        return _SPLIT_FROM.get(self.group, self.group)
+
+    @property
+    def flags(self) -> list[Span]:
+        """The maker's contact flags, once the headset has been put on."""
+        return [
+            s for s in self.spans if s.label.startswith("contact_") and s.stop_s > _PUTTING_ON_S
+        ]
+
+    @property
+    def is_sound(self) -> bool:
+        """Whether nothing is known against any electrode. That is a belief, and no proof."""
+        return self.group not in UNSOUND_SETS and not self.flags
+
+    @cached_property
+    def sound_channels(self) -> Ints:
+        """Those that are hardly ever flagged."""
+        flagged_s = [
+            sum(s.stop_s - s.start_s for s in self.flags if s.label.partition(":")[2] == name)
+            for name in self.recording.channels
+        ]
+        return np.flatnonzero(np.array(flagged_s) < _FLICKER_SHARE * self.seconds)
+
+    def could_replace(self, other: "Sitting") -> bool:
+        """Whether this is another person on the same kind of headset."""
+        own, theirs = ((its.recording.channels, its.framing) for its in (self, other))
+        return self.person != other.person and own == theirs
 
     @cached_property
     def frame_times_s(self) -> Floats:
@@ -74,6 +121,10 @@ class Sitting:
     def with_samples(self, samples: Floats) -> "Sitting":
         """The same sitting with another waveform."""
         return replace(self, recording=replace(self.recording, samples=samples))
+
+    def until(self, seconds: float) -> "Sitting":
+        """The same sitting, cut off there."""
+        return self.with_samples(self.samples[: self.row_at(seconds)].copy())
 
     def filtered(self) -> Floats:
         """The samples through the engine's default filter."""
@@ -128,7 +179,8 @@ def load_sittings(
         person = re.sub(r"(\d)\D.*", r"\1", path.stem)
         # The protocols splice and inject by row, so a file counts as one unbroken stretch.
         unbroken = replace(recording, gaps=[], contact=[])
-        sitting = Sitting(path.stem, person, path.parent.name, unbroken, calibration_s, lead_s)
+        group, spans = path.parent.name, _read_spans(path)
+        sitting = Sitting(path.stem, person, group, unbroken, calibration_s, lead_s, spans)
         if sitting.seconds < min_s:
             skipped.append(f"{path.name}: {sitting.seconds:.0f} s is too short")
         else:
@@ -139,3 +191,10 @@ def load_sittings(
             + " ".join(skipped[:3])
         )
     return sittings, skipped
+
+
+def _read_spans(path: Path) -> tuple[Span, ...]:
+    if path.suffix.lower() != ".edf":
+        return ()
+    lasting = [its for its in edfio.read_edf(path).annotations if its.duration]
+    return tuple(Span(its.onset, its.onset + (its.duration or 0), its.text) for its in lasting)

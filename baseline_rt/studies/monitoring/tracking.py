@@ -80,7 +80,7 @@ def _judge_the_rest(tally: Tally, sitting: Sitting, runs: dict[str, Run]) -> Non
     )
     tally.add("alpha reliability", person, with_alpha - without)
     if sitting.seconds > during[1] + 1:
-        late = runs["noise"].mean_between("reliability", during[1], sitting.seconds)
+        late = runs["noise"].mean_between("quality", during[1], sitting.seconds).min()
         tally.add("noise reliability", person, late)
 
 
@@ -122,7 +122,7 @@ def _results(tally: Tally) -> Results:
             ),
             Figure(
                 "noise_reliability",
-                "Reliability after 30 s of noise",
+                "The channel's quality after 30 s of noise",
                 [tally.mean("noise reliability")],
                 ".2f",
             ),

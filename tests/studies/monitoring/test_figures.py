@@ -4,12 +4,12 @@ import json
 
 import numpy as np
 import pytest
-from msgspec import to_builtins
 from typer.testing import CliRunner
 
 from baseline_rt.cli.app import app
 from baseline_rt.engine.model import shipped_model
-from baseline_rt.studies.monitoring.fitting import Fitter
+from baseline_rt.studies.monitoring.fitting import ScoreFitter
+from baseline_rt.studies.monitoring.runs import run_engine
 from baseline_rt.studies.monitoring.sittings import load_sittings
 
 SUBSET = ["p02b", "p04a", "p05b", "p08a", "p14b", "p16b", "p19b", "p22a"]
@@ -82,11 +82,13 @@ def test_longer_calibrations_decode_better(real_data, subset):
 
 def test_the_shipped_model_is_what_the_fit_gives(real_data):
     sittings, _ = load_sittings(real_data / "muse-sittings")
-    fitted, shipped = to_builtins(Fitter(sittings).fit(sittings)), to_builtins(shipped_model())
-    for name, constants in fitted.pop("drift").items():
-        np.testing.assert_allclose(constants, shipped["drift"][name], atol=0.01)
-    for name, constants in fitted.items():
-        np.testing.assert_allclose(constants, shipped[name], atol=0.1, rtol=0.05)
+    fitted, shipped = ScoreFitter(sittings).fit(sittings), shipped_model()
+    assert fitted.excursion_limit == pytest.approx(shipped.excursion_limit, rel=0.05)
+    # Detectors can trade weight among themselves, so it is their verdicts that must agree.
+    for sitting in sittings[::8]:
+        found, expected = (run_engine(sitting, model) for model in (fitted, shipped))
+        for field in ("quality", "feature_reliability"):
+            assert np.abs(found.column(field) - expected.column(field)).mean() < 0.02
 
 
 def test_the_simulated_trials():
