@@ -195,6 +195,18 @@ class RecordingInfo(msgspec.Struct):
     failure: str | None
 
 
+class FeedbackSummary(msgspec.Struct, frozen=True, gc=False):
+    """One run of feedback, with one setting. The last two leave out what was held."""
+
+    metric: str
+    channels: list[str]
+    direction: str
+    seconds: float
+    held_share: float
+    mean_power_db: float | None
+    reward_share: float | None
+
+
 class StreamInfo(msgspec.Struct, kw_only=True):
     """A stream's state. `channels` and `rate_hz` are null until its source has told them."""
 
@@ -202,6 +214,8 @@ class StreamInfo(msgspec.Struct, kw_only=True):
     device: str
     address: str | None
     person: str | None
+    session: str
+    """Changes with the wearer, and when the stream is opened anew."""
     state: SourceState
     advice: str | None
     channels: list[str] | None
@@ -217,6 +231,10 @@ class StreamInfo(msgspec.Struct, kw_only=True):
     alerts: list[Drift]
     reliability: float | None
     usable: bool
+    usable_share: float | None
+    """Of this wearer's frames in this condition, since the stream or the service started."""
+    feedback: FeedbackSummary | None
+    """Of the run of feedback that is under way, or else of their latest."""
     clients: int
     persistent: bool
     recording: RecordingInfo | None
@@ -232,6 +250,8 @@ class ServiceStatus(msgspec.Struct, kw_only=True):
     version: str
     uptime_s: float
     max_streams: int
+    caller: str | None
+    """The person whose token asked; null for the owner."""
     problems: list[str]
     streams: list[StreamInfo]
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from baseline_rt.api import FeedbackSummary
 from baseline_rt.messages import Drift
 
 
@@ -39,18 +40,6 @@ class AlertRecord(msgspec.Struct, frozen=True, gc=False):
     cause: str
     channels: list[str]
     size_db: float
-
-
-class FeedbackSummary(msgspec.Struct, frozen=True, gc=False):
-    """The time that one metric was fed back. The last two leave out what was held."""
-
-    metric: str
-    channels: list[str]
-    direction: str
-    seconds: float
-    held_share: float
-    mean_power_db: float | None
-    reward_share: float | None
 
 
 class StreamSummary(msgspec.Struct, frozen=True, gc=False):

@@ -199,3 +199,8 @@ def test_a_token_is_stored_as_a_hash_outlives_a_kill_and_needs_a_service_token(t
     with Server(tmp_path) as server:
         assert status(server, online) == 401
         assert server.http.post("/people/ada/tokens").status_code == 403
+
+
+def test_the_status_names_its_caller(server, ada):
+    assert ada.call("GET", "/status").json()["caller"] == ada.name
+    assert server.http.get("/status").json()["caller"] is None

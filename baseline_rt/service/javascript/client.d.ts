@@ -284,7 +284,7 @@ export interface Feedback {
   held: boolean;
 }
 
-/** The time that one metric was fed back. The last two leave out what was held. */
+/** One run of feedback, with one setting. The last two leave out what was held. */
 export interface FeedbackSummary {
   metric: string;
   channels: string[];
@@ -500,6 +500,7 @@ export interface ServiceStatus {
   version: string;
   uptime_s: number;
   max_streams: number;
+  caller: string | null;
   problems: string[];
   streams: StreamInfo[];
 }
@@ -589,6 +590,7 @@ export interface StreamInfo {
   device: string;
   address: string | null;
   person: string | null;
+  session: string;
   state: SourceState;
   advice: string | null;
   channels: string[] | null;
@@ -604,6 +606,8 @@ export interface StreamInfo {
   alerts: Drift[];
   reliability: number | null;
   usable: boolean;
+  usable_share: number | null;
+  feedback: FeedbackSummary | null;
   clients: number;
   persistent: boolean;
   recording: RecordingInfo | null;

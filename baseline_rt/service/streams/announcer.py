@@ -100,6 +100,8 @@ class Announcer:
         self.topic.publish(message)
         if isinstance(message, Drift | Shift):
             self._note_standing(message)
+        elif isinstance(message, Config) and self.summary:
+            self.summary.follow_settings()
         elif isinstance(message, Calibration):
             self.calibration = message
             if message.state is not CalibrationState.RUNNING:

@@ -18,7 +18,7 @@ from baseline_rt.engine.engine import Engine
 from baseline_rt.engine.features.spectra import Framing, plan_framing
 from baseline_rt.engine.snapshot import EngineState
 from baseline_rt.errors import InvalidInputError, StoreError
-from baseline_rt.messages import LoggedEvent
+from baseline_rt.messages import Calibration, CalibrationState, LoggedEvent
 from baseline_rt.recordings.recorder import RecordingEngine
 from baseline_rt.service.bus import Topic
 from baseline_rt.service.limits import MAX_SAVED_EVENTS
@@ -40,6 +40,8 @@ class _Progress(msgspec.Struct):
     saved_at: float
     sequence: PushSequence
     events: list[LoggedEvent]
+    calibration: Calibration | None = None
+    """One that was running."""
 
 
 class Checkpoint:
@@ -57,6 +59,8 @@ class Checkpoint:
             with suppress(msgspec.DecodeError):
                 self._progress = msgspec.msgpack.decode(saved.progress, type=_Progress)
         topic.events.extend(self._progress.events)
+        self.unfinished = self._progress.calibration
+        """The calibration that was running when the service was killed."""
         self.sequence = self._progress.sequence
         self._safe = self.sequence.next
         self._saved_t, self._n_writing = 0.0, 0
@@ -96,7 +100,7 @@ class Checkpoint:
 
     def forget_wearer(self) -> None:
         """Store nothing more that comes from the present wearer, unless they calibrate."""
-        self.wearer_erased, self._saved, self.baseline_id = True, None, None
+        self.wearer_erased, self._saved, self.baseline_id, self.unfinished = True, None, None, None
 
     async def save(
         self,
@@ -171,6 +175,9 @@ class Checkpoint:
             baseline = (selection or engine).baseline
             keeps_state = selection is None and (baseline or not is_erased)
             progress = self._progress_of(engine, request.person == self._topic.person, is_erased)
+            calibration = engine.calibration if keeps_state else None
+            if calibration and calibration.state is CalibrationState.RUNNING:
+                progress.calibration = calibration
             row = replace(
                 row,
                 baseline_id=baseline.id if baseline else None,

@@ -20,7 +20,7 @@ def describe(stream: Stream, data_folder: Path) -> StreamInfo:
         stream.session.engine,
         stream.session.recorder,
     )
-    status, announcer = stream.status(), stream.announcer
+    status, announcer, summary = stream.status(), stream.announcer, stream.announcer.summary
     baseline = engine.baseline if engine else None
     live = announcer if status.state is SourceState.STREAMING else None
     source = stream.link.source
@@ -31,6 +31,7 @@ def describe(stream: Stream, data_folder: Path) -> StreamInfo:
         device=request.device,
         address=request.address,
         person=request.person,
+        session=stream.session.checkpoint.sequence.session,
         state=status.state,
         advice=status.advice,
         channels=engine.channels if engine else None,
@@ -46,6 +47,8 @@ def describe(stream: Stream, data_folder: Path) -> StreamInfo:
         alerts=announcer.alerts,
         reliability=live.reliability if live else None,
         usable=live.usable if live else False,
+        usable_share=summary.usable_share if summary else None,
+        feedback=summary.latest_feedback if summary else None,
         clients=len(stream.topic.subscribers),
         persistent=request.persistent,
         recording=RecordingInfo(recorder.path.relative_to(data_folder).as_posix(), recorder.failure)

@@ -10,12 +10,14 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Protocol
 
+from msgspec.structs import replace
+
 from baseline_rt.api import CalibrationRequest, StreamChange, StreamRequest
 from baseline_rt.engine import commands
 from baseline_rt.engine.baseline.model import Baseline
 from baseline_rt.engine.engine import Engine
 from baseline_rt.errors import BaselineError, ConflictError, NotFoundError
-from baseline_rt.messages import CalibrationState, Config, Message, is_event
+from baseline_rt.messages import Calibration, CalibrationState, Config, Message, is_event
 from baseline_rt.recordings.recorder import RecordingEngine
 from baseline_rt.screening.history import MAX_HISTORY, is_short, screen_history
 from baseline_rt.service.auth.principal import Principal
@@ -89,6 +91,9 @@ class Session:
             self._begin_summary()
             self.announcer.announce([engine.config()])
             self._restate()
+            if unfinished := self.checkpoint.unfinished:
+                self._publisher.publish_now([_interrupted(unfinished)])
+                self.checkpoint.update(self.request, engine)
 
     async def save(self) -> None:
         """Store a new stream if it is persistent, or else remove one that had its id."""
@@ -127,7 +132,8 @@ class Session:
         self._signal_has_ended = True
         calibration = self.engine and self.engine.calibration
         if calibration and calibration.state is CalibrationState.RUNNING and not self.is_saving:
-            self._publisher.publish_now(self._engine.cancel_calibration())
+            self._engine.cancel_calibration()
+            self._publisher.publish_now([_interrupted(replace(calibration, t=self._engine.t))])
 
     def save_summary(self) -> None:
         """Bring the person's history up to date."""
@@ -160,11 +166,13 @@ class Session:
                 self._engine_for(principal).calibrate(request.seconds, request.protocol)
             )
             self._pool_history = request.pool_history
+            await self.checkpoint.update(self.request, self.engine)
 
     async def cancel_calibration(self, principal: Principal) -> None:
         """Cancel the running calibration."""
         async with self._lock:
             self._publisher.publish_now(self._engine_for(principal).cancel_calibration())
+            await self.checkpoint.update(self.request, self.engine)
 
     async def change(self, change: StreamChange, principal: Principal) -> None:
         """Make the whole change, or raise before any of it."""
@@ -382,3 +390,15 @@ class Session:
         if self._screening:
             self._screening.cancel()
             self._screening = None
+
+
+def _interrupted(running: Calibration) -> Calibration:
+    """The outcome of a calibration whose signal ended, or whose service did."""
+    return replace(
+        running,
+        timestamp=None,
+        state=CalibrationState.CANCELLED,
+        prompt="Calibration was interrupted. The baseline has not changed.",
+        reason="It was interrupted, because the stream or the service stopped.",
+        channels=[],
+    )

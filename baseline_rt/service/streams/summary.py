@@ -5,17 +5,19 @@ import uuid
 from dataclasses import dataclass
 from operator import add, mul
 
+from baseline_rt.api import FeedbackSummary
 from baseline_rt.engine.engine import Engine
 from baseline_rt.engine.feedback import step_samples
 from baseline_rt.messages import Drift, Feedback, Frame
 from baseline_rt.settings import FeedbackSettings
-from baseline_rt.store.records import AlertRecord, FeedbackSummary, StreamSummary
+from baseline_rt.store.records import AlertRecord, StreamSummary
 
-MAX_ALERTS, MAX_FEEDBACK_METRICS = 1000, 32
+MAX_ALERTS, MAX_FEEDBACK_RUNS = 1000, 200
 
 
 @dataclass
-class _FeedbackTotals:
+class _FeedbackRun:
+    setting: FeedbackSettings
     n_messages: int = 0
     n_live: int = 0
     n_rewards: int = 0
@@ -40,7 +42,28 @@ class SessionSummary:
         self._weights = self._sums_db.copy()
         self._n_frames = self._n_usable = self._n_summarised = 0
         self._alerts: list[AlertRecord] = []
-        self._feedback: dict[FeedbackSettings, _FeedbackTotals] = {}
+        self._runs: list[_FeedbackRun] = []
+        self._run: _FeedbackRun | None = None
+        self.follow_settings()
+
+    @property
+    def usable_share(self) -> float | None:
+        """The share of the frames that were usable, if any have come."""
+        return self._n_usable / self._n_frames if self._n_frames else None
+
+    @property
+    def latest_feedback(self) -> FeedbackSummary | None:
+        """The latest run of feedback, if it has had a message."""
+        runs = self._runs
+        return self._summarise(runs[-1]) if runs and runs[-1].n_messages else None
+
+    def follow_settings(self) -> None:
+        """Begin or end a run of feedback if its setting has changed."""
+        setting = self._engine.settings.feedback
+        if setting != (self._run.setting if self._run else None):
+            self._run = _FeedbackRun(setting) if setting else None
+            if self._run:
+                self._runs = [*self._runs[1 - MAX_FEEDBACK_RUNS :], self._run]
 
     def add_frame(self, frame: Frame) -> None:
         """Count a frame."""
@@ -59,18 +82,14 @@ class SessionSummary:
             self._weights[:] = map(add, self._weights, weights)
 
     def add_feedback(self, feedback: Feedback) -> None:
-        """Count a feedback message under the setting that is in force."""
-        if (setting := self._engine.settings.feedback) is None:
+        """Count a feedback message in the run that is under way."""
+        if (run := self._run) is None:
             return
-        if (totals := self._feedback.get(setting)) is None:
-            totals = self._feedback[setting] = _FeedbackTotals()
-            if len(self._feedback) > MAX_FEEDBACK_METRICS:
-                del self._feedback[next(iter(self._feedback))]
-        totals.n_messages += 1
+        run.n_messages += 1
         if not feedback.held:
-            totals.n_live += 1
-            totals.n_rewards += feedback.reward
-            totals.sum_db += feedback.power_db
+            run.n_live += 1
+            run.n_rewards += feedback.reward
+            run.sum_db += feedback.power_db
 
     def add_alert(self, drift: Drift) -> None:
         """Count an alert that was raised."""
@@ -104,17 +123,17 @@ class SessionSummary:
             usable_s=self._n_usable
             * round(engine.settings.hop_s * engine.rate_hz)
             / engine.rate_hz,
-            feedback=[self._summarise(*each) for each in self._feedback.items()],
+            feedback=[self._summarise(run) for run in self._runs if run.n_messages],
         )
 
-    def _summarise(self, setting: FeedbackSettings, totals: _FeedbackTotals) -> FeedbackSummary:
-        rate_hz, n_live = self._engine.rate_hz, totals.n_live
+    def _summarise(self, run: _FeedbackRun) -> FeedbackSummary:
+        rate_hz, setting, n_live = self._engine.rate_hz, run.setting, run.n_live
         return FeedbackSummary(
             metric=setting.metric,
             channels=list(setting.channels or self._engine.channels),
             direction=setting.direction,
-            seconds=totals.n_messages * step_samples(rate_hz) / rate_hz,
-            held_share=1 - n_live / totals.n_messages,
-            mean_power_db=round(totals.sum_db / n_live, 3) if n_live else None,
-            reward_share=totals.n_rewards / n_live if n_live else None,
+            seconds=run.n_messages * step_samples(rate_hz) / rate_hz,
+            held_share=1 - n_live / run.n_messages,
+            mean_power_db=round(run.sum_db / n_live, 3) if n_live else None,
+            reward_share=run.n_rewards / n_live if n_live else None,
         )

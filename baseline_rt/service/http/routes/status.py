@@ -40,6 +40,7 @@ async def get_status(manager: ManagerDep, tasks: TasksDep, principal: PrincipalD
         version=VERSION,
         uptime_s=round(tasks.uptime_s, 3),
         max_streams=manager.options.max_streams,
+        caller=principal.person,
         problems=problems,
         streams=await describe_all(manager.visible(principal), manager.repository.folder),
     )
