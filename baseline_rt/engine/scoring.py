@@ -8,6 +8,7 @@ from baseline_rt.arrays import Bools, Floats
 from baseline_rt.engine.alignment.from_baseline import new_tracker
 from baseline_rt.engine.alignment.trackers import Tracker
 from baseline_rt.engine.baseline.model import Baseline
+from baseline_rt.engine.drift.alerts import Alert
 from baseline_rt.engine.drift.detector import DriftDetector
 from baseline_rt.engine.drift.monitor import DriftMonitor, News
 from baseline_rt.engine.drift.shifts import ShiftReporter
@@ -101,7 +102,7 @@ class Scorer:
 
     def standing_alerts(self) -> list[Drift]:
         """The standing alerts' messages, with `compensated` as it is now."""
-        return [alert.message(self._path.channels, self._adapts) for alert in self._monitor.alerts]
+        return [self._message(alert) for alert in self._monitor.alerts]
 
     def standing_shifts(self) -> list[Shift]:
         """The standing shifts' messages."""
@@ -129,15 +130,15 @@ class Scorer:
         if self._tracker:
             self._tracker.load_state_dict(state["tracker"])
 
-    @property
-    def _adapts(self) -> bool:
-        return self._tracker is not None and self._tracker.adapts
+    def _message(self, alert: Alert, cleared_t: float | None = None) -> Drift:
+        # Freezing keeps the tracked state, and so what has been made up for already.
+        is_anchored = self._tracker is not None and not self._unanchored[alert.channels].any()
+        return alert.message(self._path.channels, is_anchored, cleared_t)
 
     def _messages(self, news: News) -> list[Message]:
-        names, adapts = self._path.channels, self._adapts
         return [
-            *(alert.message(names, adapts, news.t) for alert in news.cleared),
-            *(alert.message(names, adapts) for alert in news.raised),
+            *(self._message(alert, news.t) for alert in news.cleared),
+            *(self._message(alert) for alert in news.raised),
         ]
 
     def _exclude(self, channels: Bools, t: float) -> list[Message]:

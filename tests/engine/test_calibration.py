@@ -24,6 +24,12 @@ def test_a_calibration_reports_progress_and_ends_on_time(rate_hz):
     assert engine.take_learned() == [engine.baseline]
 
 
+@pytest.mark.parametrize("condition", ["eyes_open", "eyes_closed"])
+def test_the_prompt_asks_for_closed_eyes_only_in_that_condition(condition):
+    [running] = Engine(MUSE, 256, condition=condition).calibrate()
+    assert ("eyes closed" in running.prompt) == (condition == "eyes_closed")
+
+
 def test_calm_signal_gives_zscores_of_unit_spread():
     zscores = column(calibrated(noise(60)).push(noise(300, seed=1)), "zscores")
     assert 0.9 < np.sqrt((zscores**2).mean()) < 1.1

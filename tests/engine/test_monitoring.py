@@ -116,6 +116,13 @@ def test_frozen_alignment_makes_up_for_nothing_until_it_thaws():
     wearer.engine.reconfigure(frozen=False)
     assert wearer.engine.standing_alerts[0].compensated
     assert offset(wearer.play(30)).max() < 0.7
+    wearer.engine.reconfigure(frozen=True)
+    assert wearer.engine.standing_alerts[0].compensated
+    assert offset(wearer.play(30)).max() < 0.7
+    assert not fixed.engine.standing_alerts[0].compensated
+    for alignment in ("whiten", "zscore", "none", "riemann"):
+        wearer.engine.reconfigure(alignment=alignment)
+        assert not wearer.engine.standing_alerts[0].compensated
 
 
 @pytest.mark.parametrize(("fault", "channels"), [("noise", ["TP10"]), ("bridge", ["AF7", "AF8"])])

@@ -33,6 +33,9 @@ class CalibrationRun:
     def _begin_step(self, index: int, t: float) -> None:
         self._index, self._step = index, self._protocol.steps[index]
         self._condition = self._step.condition or self._stream_condition
+        self._prompt = self._step.prompt
+        if self._step.condition is None and self._condition == "eyes_closed":
+            self._prompt += " Keep your eyes closed until you hear the signal."
         self._started_s = self._reported_s = t
         self._collector = Collector(self._path, self._step.seconds)
 
@@ -102,7 +105,7 @@ class CalibrationRun:
             t=t,
             state=self.state,
             progress=1.0 if is_done else min(passed_s / self._protocol.seconds, 0.99),
-            prompt=_OUTCOME_PROMPTS.get(self.state, self._step.prompt),
+            prompt=_OUTCOME_PROMPTS.get(self.state, self._prompt),
             protocol=self._protocol.name,
             step=self._index + 1,
             n_steps=len(self._protocol.steps),

@@ -73,7 +73,9 @@ class Alert(msgspec.Struct, eq=False):
     follows_s: float = 0.0
     """For how much longer the reference follows the signal."""
 
-    def message(self, names: Sequence[str], adapts: bool, cleared_t: float | None = None) -> Drift:
+    def message(
+        self, names: Sequence[str], is_anchored: bool, cleared_t: float | None = None
+    ) -> Drift:
         """The message that raises it, or else the one that clears it."""
         channels = [names[channel] for channel in self.channels]
         advice = _ADVICE[self.finding].format(
@@ -88,7 +90,7 @@ class Alert(msgspec.Struct, eq=False):
             cause=_CAUSES[self.finding],
             channels=channels,
             size_db=round(self.size_db, 1),
-            compensated=adapts and self.finding in (drift.LEVEL, drift.REFIT),
+            compensated=is_anchored and self.finding in (drift.LEVEL, drift.REFIT),
             advice=f"{self.units} {advice}".strip()
             if cleared_t is None
             else "This alert has ended.",

@@ -14,7 +14,7 @@ from baseline_rt.messages import Reason, ReasonCode
 BITS: dict[ReasonCode, int] = {code: getattr(faults, code.name) for code in ReasonCode}
 
 ADVICE = {
-    ReasonCode.FLAT: "Check that it is plugged in and switched on, and that samples are in µV.",
+    ReasonCode.FLAT: "Check that it is plugged in and switched on, and reseat it.",
     ReasonCode.RAILED: "Reseat it against bare skin, and check the reference electrode.",
     ReasonCode.MISSING: "Move closer to the receiver, and check the battery.",
     ReasonCode.BLINK: "Rest your eyes on one spot, and blink less often.",

@@ -370,7 +370,7 @@ class Session:
         self.announcer.summary = SessionSummary(stream_id, self.layout.profile, self._engine)
 
     def _restate(self) -> None:
-        self.announcer.restate(self._engine.standing_alerts)
+        self.announcer.restate([*self._engine.standing_alerts, *self._engine.standing_shifts])
 
     def _engine_for(self, principal: Principal) -> Engine:
         self.check_wearer(principal)
