@@ -1,5 +1,6 @@
 """The `baseline-rt` program: gathers the commands, and turns errors into one plain line."""
 
+import io
 import pkgutil
 import sys
 from importlib import import_module
@@ -33,6 +34,9 @@ def _root(
 
 def main() -> None:
     """Run the command line."""
+    # Windows encodes redirected output in a code page, many of which lack µ or ².
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         app(prog_name="baseline-rt")
     except (BaselineError, OSError) as error:

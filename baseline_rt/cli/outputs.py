@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 import typer
@@ -22,6 +22,14 @@ def check_outputs(inputs: Sequence[Path | None], outputs: Sequence[Path | None])
         if path.is_dir() or not path.parent.is_dir():
             raise InvalidInputError(f"Expected a file in a folder that exists, but got {path}.")
         used.append(path)
+
+
+def check_extension(path: Path | None, known: Collection[str]) -> None:
+    """Refuse a name that promises a format which the command does not write."""
+    if path and path.suffix and path.suffix.lower() not in known:
+        raise InvalidInputError(
+            f"Expected an output that ends in one of {', '.join(known)}, but got {path.name}."
+        )
 
 
 def write_output(path: Path | None, chunks: Iterable[bytes]) -> None:

@@ -66,6 +66,16 @@ def as_lost_count(n_lost: object) -> int:
     return int(n_lost)
 
 
+def as_label(label: object) -> str:
+    """A marker's label, which messages and recordings hold as UTF-8."""
+    text = str(label)
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise InvalidInputError(f"Expected a label of valid text, but got {text!a:.80}.") from None
+    return text
+
+
 def as_condition(condition: object) -> str:
     """A condition's name, so that `Eyes closed` and `eyes_closed` are the same one."""
     if not isinstance(condition, str) or not 0 < len(condition.strip()) <= _MAX_CONDITION_LENGTH:

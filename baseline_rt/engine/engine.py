@@ -54,7 +54,7 @@ class Engine(EngineCore):
     def mark(self, label: str, timestamp: float | None = None) -> list[Message]:
         """Place an event on the signal's clock: at that Unix time, or else at the next sample."""
         timestamp = None if timestamp is None else checks.as_unix_time(timestamp)
-        text = str(label).encode(errors="replace").decode()  # no format holds a lone surrogate
+        text = checks.as_label(label)
         return self.apply(commands.Mark(text, timestamp, self._clock.t_at(timestamp, self.t)))
 
     def report_contact(self, quality: ArrayLike) -> list[Message]:

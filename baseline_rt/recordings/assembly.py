@@ -1,50 +1,60 @@
 """Turns the columns of any format into a `Recording`."""
 
+import logging
 import math
 
 import numpy as np
 
-from baseline_rt.arrays import Floats, Ints
+from baseline_rt.arrays import Bools, Floats, Ints
 from baseline_rt.engine.recording import RecordedContact, RecordedMarker, Recording
 from baseline_rt.errors import RecordingError
-from baseline_rt.recordings.gaps import find_gaps, row_period
+from baseline_rt.recordings.gaps import counted_gaps, find_gaps
 from baseline_rt.recordings.layout import Columns, FileLayout, Hints, Rails
 from baseline_rt.recordings.limits import check_events
+from baseline_rt.recordings.names import describe_left_out
+from baseline_rt.recordings.sampling_rate import choose_rate, warn_of_other_rate
+from baseline_rt.recordings.timestamps import (
+    SECONDS_IN_UNIT,
+    UNIX_RANGE_S,
+    is_unix_time,
+    unix_unit_s,
+    usual_period,
+)
 
-MIN_WAVEFORM_HZ, MAX_WAVEFORM_HZ = 20.0, 100_000.0
-UNIX_RANGE_S = (1e9, 4e9)
-_SECONDS_IN_UNIT = (1.0, 1e-3, 1e-6, 1e-9, 86_400.0)  # the last is a spreadsheet's days
+_DAY_S = 86_400.0  # a spreadsheet's unit of time
+
+logger = logging.getLogger(__name__)
 
 
 def assemble(layout: FileLayout, columns: Columns, hints: Hints) -> Recording:
-    """Settle the rate, and find the gaps, rails and contact changes."""
+    """Decide the rate, and find the gaps, rails and contact changes."""
     samples = columns.samples_uv
     if not len(samples):
         raise RecordingError("The file holds no samples.")
     stamps_s = _stamps_in_seconds(layout, columns, hints)
-    period_s = None if stamps_s is None else row_period(stamps_s)
-    rate_hz = _settle_rate(layout, hints, period_s and 1 / period_s, len(samples))
-    if period_s is None or not 0.5 < period_s * rate_hz < 4:
-        stamps_s = None  # rounded away by a spreadsheet, or not times at all
     counter = None if layout.counter is None else columns.flags[layout.counter]
-    invented = None if layout.interpolated is None else columns.flags[layout.interpolated] > 0
-    start_time = None if stamps_s is None else float(stamps_s[0])
+    gaps = counted_gaps(counter, layout.counter_cycle)
+    rate_hz = choose_rate(layout, hints.rate_hz, stamps_s, gaps)
+    start_time = None
+    if stamps_s is not None:
+        # Otherwise they were rounded away by a spreadsheet, or are not the samples' times.
+        if 0.5 < (usual_period(stamps_s) or 0) * rate_hz < 4:
+            gaps = find_gaps(rate_hz, stamps_s, counter, layout.counter_cycle)
+            start_time = float(stamps_s[0])
+        warn_of_other_rate(rate_hz, stamps_s, gaps)
+    if layout.left_out:
+        logger.warning(describe_left_out(layout.left_out))
     return Recording(
         samples,
         [channel.name for channel in layout.channels],
         rate_hz,
         markers=sorted(columns.markers, key=lambda marker: marker.sample),
-        gaps=find_gaps(rate_hz, stamps_s, counter, layout.counter_cycle),
+        gaps=gaps,
         contact=_contact_changes(layout, columns),
-        rails_uv=_narrowest_rails(layout, samples),
-        interpolated=invented if invented is not None and invented.any() else None,
+        rails_uv=_likeliest_rails(layout, samples),
+        interpolated=_interpolated_rows(layout, columns),
         start_time=start_time if start_time and is_unix_time(start_time) else None,
     )
-
-
-def is_unix_time(seconds: float) -> bool:
-    """Whether a stamp is a date, and not a machine's uptime."""
-    return UNIX_RANGE_S[0] < seconds < UNIX_RANGE_S[1]
 
 
 def markers_in(codes: Floats) -> list[RecordedMarker]:
@@ -61,57 +71,43 @@ def _stamps_in_seconds(layout: FileLayout, columns: Columns, hints: Hints) -> Fl
     stamps = np.where(np.abs(columns.stamps) < 1e20, columns.stamps, np.nan)
     if layout.milliseconds is not None:
         stamps += columns.flags[layout.milliseconds] / 1000
-    elif not columns.stamps_in_seconds and (period := row_period(stamps)):
-        middle = float(np.nanmedian(stamps))
-        as_dates = [unit for unit in _SECONDS_IN_UNIT[:-1] if is_unix_time(middle * unit)]
-        rate_hz = hints.rate_hz or layout.rate_hz or 250.0
-        stamps *= min(
-            as_dates or _SECONDS_IN_UNIT,
-            key=lambda unit: abs(math.log(period) + math.log(unit * rate_hz)),
-        )
-        if as_dates:
+    elif not columns.stamps_in_seconds and (period := usual_period(stamps)):
+        if unit_s := unix_unit_s(float(np.nanmedian(stamps))):
+            stamps *= unit_s
             stamps[stamps < UNIX_RANGE_S[0]] = np.nan  # rows that were never stamped
+            return stamps
+        rate_hz = hints.rate_hz or layout.rate_hz or 250.0
+        if rate_hz != 1000 and np.nanmedian(np.diff(stamps)) == 1:
+            return None  # a "time" that counts samples
+        stamps *= min(
+            (*SECONDS_IN_UNIT, _DAY_S),
+            key=lambda unit_s: abs(math.log(period) + math.log(unit_s * rate_hz)),
+        )
     return stamps
 
 
-def _settle_rate(layout: FileLayout, hints: Hints, measured_hz: float | None, n_rows: int) -> float:
-    """The rate comes from the caller, the header or the headset; the stamps only check it."""
-    rate_hz = hints.rate_hz or layout.rate_hz or None
-    # In a handful of rows, one dropout looks like a slow rate.
-    slowest_hz = min(rate_hz or math.inf, measured_hz if measured_hz and n_rows > 3 else math.inf)
-    if slowest_hz < MIN_WAVEFORM_HZ:
-        raise RecordingError(
-            f"The file holds no waveform: it has about {slowest_hz:.2g} rows a second. "
-            f"{layout.advice_if_slow}"
-        )
-    if rate_hz is not None:
-        if not rate_hz <= MAX_WAVEFORM_HZ:
-            raise RecordingError(f"The file states a rate of {rate_hz:g} Hz. Give `rate_hz`.")
-        return rate_hz
-    if layout.device_rates_hz:
-        usual_hz, *others_hz = layout.device_rates_hz
-        # A few seconds of bursts can make the rate seem anything above half of what it is.
-        if measured_hz is None or (n_rows < 8 * usual_hz and measured_hz > 0.51 * usual_hz):
-            return usual_hz
-        for other_hz in others_hz:
-            if abs(measured_hz / other_hz - 1) < 0.02:
-                return other_hz
-        if 0.6 < measured_hz / usual_hz < 1.2:  # lost packets lower it
-            return usual_hz
-    suggestion = f" Its timestamps suggest about {measured_hz:.4g} Hz." if measured_hz else ""
-    raise RecordingError(
-        f"The file does not state its sampling rate.{suggestion} "
-        "Give it as `rate_hz` (--rate-hz on the command line)."
-    )
+def _interpolated_rows(layout: FileLayout, columns: Columns) -> Bools | None:
+    if layout.interpolated is not None:
+        rows: Bools = columns.flags[layout.interpolated] > 0
+    elif layout.valid is not None:
+        rows = columns.flags[layout.valid] == 0
+    else:
+        return None
+    return rows if rows.any() else None
 
 
-def _narrowest_rails(layout: FileLayout, samples: Floats) -> Rails | None:
+def _likeliest_rails(layout: FileLayout, samples: Floats) -> Rails | None:
+    """Of the rails that hold the signal, those that it touches, or else the first."""
     lowest, highest = np.fmin.reduce(samples, axis=None), np.fmax.reduce(samples, axis=None)
+    n_touched: dict[Rails, int] = {}
     for low, high in layout.rails_uv:
         slack = (high - low) / 1000
+        # An amplifier whose range starts at zero centres its signal far above it.
+        if low == 0 and highest < high / 10:
+            continue
         if 0 < slack < math.inf and low - slack <= lowest and highest <= high + slack:
-            return low, high
-    return None
+            n_touched[low, high] = int(lowest <= low + slack) + int(highest >= high - slack)
+    return max(n_touched, key=n_touched.__getitem__, default=None)
 
 
 def _contact_changes(layout: FileLayout, columns: Columns) -> list[RecordedContact]:

@@ -13,9 +13,9 @@ import numpy as np
 
 from baseline_rt.arrays import Bools, Floats
 from baseline_rt.engine.recording import RecordedGap, Recording
-from baseline_rt.recordings.assembly import is_unix_time
 from baseline_rt.recordings.formats.edf_annotations import FILLED_IN
 from baseline_rt.recordings.limits import check_values
+from baseline_rt.recordings.timestamps import is_unix_time
 
 MAX_FILL_S = 60.0
 _MAX_UV = 9_999_999  # the header has eight characters for each edge of a range

@@ -23,21 +23,17 @@ ZERO_TRUST_S = 0.2  # one that lands on zero needs less to be doubted
 PACKET_ROWS = 12  # a driver may spread one dropout over a packet's stamps
 
 
-def row_period(stamps: Floats) -> float | None:
-    """The usual step from row to row, whatever the bursts and dropouts; None if unknown."""
-    known = np.flatnonzero(np.isfinite(stamps))
-    marks = known[:: max(1, min(1000, len(known) // 8))]
-    if len(marks) < 2:
-        return None
-    period = float(np.median(np.diff(stamps[marks]) / np.diff(marks)))
-    return period if period > 0 else None
+def counted_gaps(counter: Floats | None, cycle: int | None) -> list[RecordedGap]:
+    """The losses that the packet counter alone shows."""
+    counted = None if counter is None else _lost_by_counter(counter, cycle)
+    return [RecordedGap(*gap) for gap in counted[0].items()] if counted else []
 
 
 def find_gaps(
-    rate_hz: float, stamps_s: Floats | None, counter: Floats | None, cycle: int | None
+    rate_hz: float, stamps_s: Floats, counter: Floats | None, cycle: int | None
 ) -> list[RecordedGap]:
     """The counter gives a loss exactly, up to whole cycles, which the clock supplies."""
-    by_clock = {} if stamps_s is None else _lost_by_clock(stamps_s, rate_hz)
+    by_clock = _lost_by_clock(stamps_s, rate_hz)
     counted = None if counter is None else _lost_by_counter(counter, cycle)
     if counter is None or counted is None:
         return [RecordedGap(*gap) for gap in by_clock.items()]
@@ -52,7 +48,7 @@ def find_gaps(
         n_lost = by_counter.get(row, 0)
         n_lost += cycle_rows * max(0, round((n_timed - n_lost) / cycle_rows))
         trust_s = ZERO_TRUST_S if counter[row] == 0 else COUNTER_TRUST_S
-        if stamps_s is not None and abs(n_lost - n_timed) > trust_s * rate_hz:
+        if abs(n_lost - n_timed) > trust_s * rate_hz:
             n_lost = max(n_timed, 1)
         if n_lost:
             gaps.append(RecordedGap(row, n_lost))

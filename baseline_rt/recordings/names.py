@@ -1,64 +1,69 @@
-"""What a column holds, and in which unit, judged by its name."""
+"""What a column holds, judged by its name."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
-from baseline_rt.profiles import plain
+from baseline_rt.channels import SITE, is_electrode
 
-_SITE = (
-    r"(?:af|ft|fc|tp|cp|po|af[fp]|f[fct][ct]|[ct][ctp]p|p[po]o|oi|fp|[ftcpoinam])(?:z|\d{1,2}h?)"
-)
-_ELECTRODE = re.compile(rf"(?:eeg|raw)?[ ._-]*({_SITE})(?:-ref|-le)?\.*", re.IGNORECASE)
-_NUMBERED = re.compile(rf"(?:[a-h]|ch|chan|channel)[ ._-]?\d+|eeg.*|{_SITE}-{_SITE}", re.IGNORECASE)
-_NOT_EEG = re.compile(
-    r"time|unix|date|count|index|sample|packet|unnamed|marker|event|trig|stim|status|label|class"
-    r"|annot|interpol|aux|acc|gyro|batt|cq|quality|ecg|ekg|eog|emg|ppg|resp|^t?$",
-    re.IGNORECASE,
-)
-_WITH_UNIT = re.compile(r"(.*?)[ _(\[]+([nuµμm]?v)[)\]]?", re.IGNORECASE)
-_POWERS_OF_TEN = {"0": 1e6, "-3": 1e3, "-6": 1.0}  # how MNE-LSL states V, mV and µV
-_MICROVOLTS_IN = {
-    **dict.fromkeys(("nv", "nanovolt"), 1e-3),
-    **dict.fromkeys(("uv", "μv", "microvolt"), 1.0),
-    **dict.fromkeys(("mv", "millivolt"), 1e3),
-    **dict.fromkeys(("v", "volt"), 1e6),
+_NUMBERED = re.compile(rf"(?:[a-h]|ch|chan|channel)[ ._-]?\d+|eeg.*|{SITE}-{SITE}", re.IGNORECASE)
+_OTHER_DATA = {
+    kind: re.compile(pattern, re.IGNORECASE)
+    for kind, pattern in {
+        "motion": r"^mot\.|acc|gyr|^mag",
+        "metrics": r"^(?:pm|mc|fe)\.|mellow|concentration|attention|meditation",
+        "band power": r"^pow\.|delta|theta|alpha|beta|gamma",
+        "contact quality": r"cq|^eq[._]|quality|^hsi|headband|impedance",
+        "other signals": r"aux|ecg|ekg|eog|emg|ppg|resp|optics",
+        "markers": r"marker|event|trig|stim|status|label|class|annot|elements",
+        "times and counters": r"time|unix|date|count|index|sampl|packet|epoch|^(?:t|dt|cnt|)$",
+        "device state": r"batt|^bat$|interpol|valid|^eeg\.fw|unnamed",
+    }.items()
 }
+_EEG_TYPES = ("eeg", "exg")
 
 
-def find(names: Sequence[str], *wanted: str) -> int | None:
-    """The position of the first of `wanted` that is among the names."""
-    keys = [plain(name) for name in names]
-    return next((keys.index(plain(name)) for name in wanted if plain(name) in keys), None)
+def other_data(name: str) -> str | None:
+    """What the column holds, if its name says that it is not EEG."""
+    return next((kind for kind, pattern in _OTHER_DATA.items() if pattern.search(name)), None)
 
 
-def is_electrode(label: str) -> bool:
-    """Whether it names a site of the 10-20 system or its extensions."""
-    return _ELECTRODE.fullmatch(label) is not None
+def eeg_columns(names: Sequence[str], types: Sequence[str] = ()) -> list[int]:
+    """Electrodes, numbered channels and those of type EEG; with none, all that may be EEG.
 
-
-def channel_name(label: str) -> str:
-    """An electrode in its usual spelling (`EEG FP1-REF` gives `Fp1`); any other label as it is."""
-    if match := _ELECTRODE.fullmatch(label):
-        return match[1].upper().replace("Z", "z").replace("H", "h").replace("FP", "Fp")
-    return label
-
-
-def eeg_columns(names: Sequence[str]) -> list[int]:
-    """Electrodes and numbered channels or, with none, whatever is not known to be other data."""
-    possible = [column for column, name in enumerate(names) if not _NOT_EEG.search(name)]
+    A name outweighs a type, since muse-lsl and others give every column the type EEG.
+    """
+    possible = [column for column, name in enumerate(names) if not other_data(name)]
+    typed = {column for column, kind in enumerate(types) if kind.casefold() in _EEG_TYPES}
+    if typed:
+        possible = [column for column in possible if column in typed or not types[column]]
     return [
         column
         for column in possible
-        if is_electrode(names[column]) or _NUMBERED.fullmatch(names[column])
+        if column in typed or is_electrode(names[column]) or _NUMBERED.fullmatch(names[column])
     ] or possible
 
 
-def split_unit(label: str) -> tuple[str, str]:
-    """`Fp1 (mV)` gives the name and the unit, which is empty if there is none."""
-    match = _WITH_UNIT.fullmatch(label)
-    return (match[1], match[2]) if match else (label, "")
+def possible_eeg(
+    names: Sequence[str], taken: Collection[int], types: Sequence[str] = ()
+) -> list[str]:
+    """The names, among those not taken, that the file calls EEG or that may be EEG."""
+    return [
+        name
+        for column, name in enumerate(names)
+        if column not in taken
+        and (
+            not other_data(name)
+            or name.casefold().startswith("eeg")
+            or (column < len(types) and types[column].casefold() in _EEG_TYPES)
+        )
+    ]
 
 
-def microvolts_in(unit: str) -> float | None:
-    """How many µV the unit is, or None if it is no voltage."""
-    return _POWERS_OF_TEN.get(unit) or _MICROVOLTS_IN.get(plain(unit).removesuffix("s"))
+def describe_left_out(names: Sequence[str]) -> str:
+    """The warning about `possible_eeg`."""
+    return f"Not taken as EEG: {listed(names)}. To take other columns, name them in `channels`."
+
+
+def listed(names: Sequence[str], most: int = 24) -> str:
+    """Names from a file, shortened and quoted for a message."""
+    return ", ".join(f"{name[:40]!r}" for name in names[:most]) + ", ..." * (len(names) > most)

@@ -8,12 +8,14 @@ from typing import IO
 
 import numpy as np
 
+from baseline_rt.channels import find_channel, folded
 from baseline_rt.engine.recording import Recording
 from baseline_rt.errors import RecordingError
 from baseline_rt.recordings import journal
-from baseline_rt.recordings.layout import Hints, listed
+from baseline_rt.recordings.formats.foreign import refuse_foreign
+from baseline_rt.recordings.layout import Hints
 from baseline_rt.recordings.limits import MAX_NAME_CHARS
-from baseline_rt.recordings.names import find
+from baseline_rt.recordings.names import listed
 from baseline_rt.recordings.opening import first_bytes, opened
 
 
@@ -29,9 +31,10 @@ def read_recording(
     """Read a file's EEG in µV, unfiltered, with its offsets and without filling its gaps.
 
     Args:
-        path: muse-lsl, BlueMuse, Mind Monitor, OpenBCI GUI, BrainFlow or Emotiv text, a plain
-            table, EDF, BDF, XDF, a recording of this service, or a zip that holds one of them.
-        rate_hz: The sampling rate. A plain table needs it; it overrides what a header says.
+        path: muse-lsl, BlueMuse, Mind Monitor, OpenBCI GUI, BrainFlow, Emotiv, Neurosity,
+            OpenViBE or Unicorn text, a plain table, EDF, BDF, XDF, a recording of this service,
+            or a zip that holds one of them.
+        rate_hz: The sampling rate. It overrides the header and the timestamps.
         channels: The columns to take, in this order. By default, all that are EEG.
         rename: New names, either by the old ones or one for each channel.
         board: BrainFlow's id for the headset, where the number of columns leaves it open.
@@ -66,11 +69,7 @@ def _read(file: IO[bytes], hints: Hints) -> Recording:
         return read_xdf(file, hints)
     if edf.is_edf(start):
         return edf.read_edf(file, hints)
-    if b"\0" in start:
-        raise RecordingError(
-            "The file is not EDF, BDF, XDF, a zip or UTF-8 text. Unpack it if it is compressed; "
-            "from a spreadsheet, save it as CSV UTF-8."
-        )
+    refuse_foreign(start)
     from baseline_rt.recordings.formats.text import read_text
 
     return read_text(file, hints)
@@ -80,7 +79,7 @@ def _renamed(names: list[str], rename: Mapping[str, str] | Sequence[str] | None)
     renamed = list(names)
     if isinstance(rename, Mapping):
         for old, new in rename.items():
-            if (column := find(names, old)) is None:
+            if (column := find_channel(names, old)) is None:
                 raise RecordingError(f"No channel {old!r} to rename among {listed(names)}.")
             renamed[column] = new
     elif rename is not None:
@@ -89,7 +88,7 @@ def _renamed(names: list[str], rename: Mapping[str, str] | Sequence[str] | None)
             raise RecordingError(
                 f"Expected {len(names)} new names, one for each of {listed(names)}."
             )
-    if len({name.casefold() for name in renamed}) < len(renamed) or not all(
+    if len(set(folded(renamed))) < len(renamed) or not all(
         0 < len(name) <= MAX_NAME_CHARS for name in renamed
     ):
         raise RecordingError(

@@ -1,6 +1,6 @@
 """Reads the wanted columns of a text table, a block at a time, so that memory holds no text."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import IO
 
@@ -9,18 +9,14 @@ import polars as pl
 
 from baseline_rt.engine.recording import RecordedMarker
 from baseline_rt.errors import LimitError, RecordingError
+from baseline_rt.recordings.empty_rows import with_lost_rows
 from baseline_rt.recordings.layout import Columns, FileLayout
 from baseline_rt.recordings.limits import MAX_LINE_CHARS, check_events, check_values
-from baseline_rt.recordings.table_head import (
-    COMMENT,
-    is_number,
-    read_head,
-    with_plain_separator,
-)
+from baseline_rt.recordings.table_head import MISSING, read_head, with_plain_separator
+from baseline_rt.recordings.table_rows import Block, RowSorter, unclosed_quote
 
 BLOCK_CHARS = 2**23
 _HEAD_CHARS = 2**19
-_MISSING = ["", "na", "n/a", "#n/a", "null", "none", "-"]
 _TIME_OF_DAY = r"(?:(\d+):)?(\d+):(\d+(?:[.,]\d+)?)"
 _DAY_S = 86_400.0
 
@@ -44,37 +40,45 @@ class TextTable:
     def load(self, layout: FileLayout) -> Columns:
         """Read the rest of the file. Rows without EEG are left out, but their markers are kept."""
         eeg = [channel.column for channel in layout.channels]
-        scales = np.array([self.head.units.get(column, 1.0) for column in eeg])
+        scales = [self.head.scale(*channel) for channel in layout.channels]
         times = [] if layout.time is None else [layout.time]
-        is_clock = any(self._holds_clock_text(column) for column in times)
-        numbers = {column: self._number(column) for column in (*eeg, *times, *layout.flags)}
+        is_clock = any(self.head.holds_clock_text(column) for column in times)
+        numbers = {i: self._number(i, i in eeg) for i in (*eeg, *times, *layout.flags)}
         numbers |= {column: _time_of_day(column) for column in times if is_clock}
         # Bytes grow in place, where joining arrays would need twice the memory.
         samples = bytearray()
         others: dict[int, bytearray] = defaultdict(bytearray)
-        markers = _Markers()
+        markers, sorter = _Markers(layout.marker_separator), RowSorter(self.head, layout)
+        empty_rows: Counter[int] = Counter()  # by the sample that follows them
         n_rows = 0
-        for first_line, cells, is_last in self._blocks({0, *numbers, *layout.markers}):
+        for block in self._blocks({0, *numbers, *layout.markers}):
+            cells = block.cells
             values = cells.select(number.alias(str(i)) for i, number in numbers.items())
-            kept = _sample_rows(layout, cells, values, first_line, is_last)
+            kept, is_empty = sorter.sort(block, values)
+            if is_empty.any():
+                empty_rows.update((n_rows + np.cumsum(kept.to_numpy())[is_empty]).tolist())
+                check_events(len(empty_rows), "gaps")
             # Titles and repeated names have no time, where an event's own row has one.
-            is_data = kept if layout.time is None else kept | values[str(layout.time)].is_not_null()
+            is_data = kept
+            if layout.time is not None and layout.markers and not kept.all():
+                is_data = kept | cells[str(layout.time)].str.contains(r"^-?\d").fill_null(False)
             for column in layout.markers:
                 markers.add(cells[str(column)].set(~is_data, None), kept, n_rows)
             values = values.filter(kept)
             n_rows += len(values)
             check_values(n_rows * len(numbers))
-            block = np.column_stack([values[str(column)].to_numpy() for column in eeg])
-            samples += (block * scales).tobytes()
+            rows = np.column_stack([values[str(column)].to_numpy() for column in eeg])
+            samples += (rows * scales).tobytes()
             for column in {*times, *layout.flags}:
                 others[column] += values[str(column)].to_numpy().tobytes()
         flags = {column: np.frombuffer(data) for column, data in others.items()}
         stamps = None if layout.time is None else flags.get(layout.time)
         if is_clock and stamps is not None:
             stamps[1:] += _DAY_S * np.cumsum(np.diff(stamps) < -0.75 * _DAY_S)  # past midnight
-        return Columns(
+        columns = Columns(
             np.frombuffer(samples).reshape(-1, len(eeg)), flags, markers.found, stamps, is_clock
         )
+        return with_lost_rows(layout, columns, empty_rows)
 
     def _read(self, n_chars: int) -> str:
         text = self._file.read(n_chars)
@@ -82,8 +86,7 @@ class TextTable:
         _check_line(len(rest_of_line))
         return text + rest_of_line
 
-    def _blocks(self, wanted: set[int]) -> Iterator[tuple[int, pl.DataFrame, bool]]:
-        """Each block's first line number, its wanted cells as text, and whether it is the last."""
+    def _blocks(self, wanted: set[int]) -> Iterator[Block]:
         schema = {str(column): pl.String for column in range(max(wanted) + 1)}
         line = self._n_skipped + 1
         text = "\n".join(self._lines[self._n_skipped :])
@@ -93,9 +96,10 @@ class TextTable:
             if text.count("\n") * len(wanted) > len(text) + BLOCK_CHARS // 8:
                 raise RecordingError(f"From line {line:,} on, most rows lack most of their cells.")
             text, separator = with_plain_separator(text, self.head.separator)
+            data = text.encode()
             table = pl.scan_csv(
                 # The first line keeps polars from taking the block for a compressed file.
-                b"\n" + text.encode(),
+                b"\n" + data,
                 has_header=False,
                 skip_lines=1,
                 separator=separator,
@@ -107,21 +111,16 @@ class TextTable:
             try:
                 cells = table.select(pl.col(map(str, wanted)).str.strip_chars()).collect()
             except pl.exceptions.PolarsError:
-                raise RecordingError(
-                    f"The table cannot be split into cells after line {line:,}. "
-                    "Look for a quotation mark that is never closed."
-                ) from None
-            yield line, cells, not following
+                raise unclosed_quote(line) from None
+            yield Block(data, separator, cells, line, not following)
             line += len(cells)
             text = following
 
-    def _holds_clock_text(self, column: int) -> bool:
-        cells = [row[column] for row in self.head.rows if column < len(row)]
-        return 2 * sum(map(is_number, cells)) < len(cells)
-
-    def _number(self, column: int) -> pl.Expr:
+    def _number(self, column: int, is_sample: bool) -> pl.Expr:
         cell = pl.col(str(column))
         if self.head.decimal_comma:
+            if is_sample:  # beside decimal commas, a point marks thousands
+                cell = pl.when(~cell.str.contains(".", literal=True)).then(cell)
             cell = cell.str.replace(",", ".", literal=True)
         return cell.cast(pl.Float64, strict=False)
 
@@ -129,7 +128,8 @@ class TextTable:
 class _Markers:
     """Collects the events of marker columns. A label that is held over rows counts once."""
 
-    def __init__(self) -> None:
+    def __init__(self, separator: str | None) -> None:
+        self._separator = separator
         self.found: list[RecordedMarker] = []
         self._held: dict[str, str | None] = {}
 
@@ -137,13 +137,14 @@ class _Markers:
         labels = cells.str.replace(r"^(-?\d+)[.,]0*$", "$1")
         before = labels.shift(fill_value=self._held.get(cells.name))
         self._held[cells.name] = labels[-1]
-        is_label = ~labels.str.to_lowercase().is_in([*_MISSING, "0", "nan"])
+        is_label = ~labels.str.to_lowercase().is_in([*MISSING, "0", "nan"])
         is_new = (is_label & (labels.ne_missing(before) | ~kept)).fill_null(False)
         rows = (kept.cum_sum() - kept).filter(is_new)
         check_events(len(self.found) + len(rows), "markers")
         self.found += [
             RecordedMarker(n_earlier_rows + row, label)
-            for row, label in zip(rows, labels.filter(is_new), strict=True)
+            for row, cell in zip(rows, labels.filter(is_new), strict=True)
+            for label in (cell.split(self._separator) if self._separator else [cell])
         ]
 
 
@@ -163,32 +164,3 @@ def _time_of_day(column: int) -> pl.Expr:
         for i in range(3)
     )
     return hours.fill_null(0) * 3600 + minutes * 60 + seconds
-
-
-def _sample_rows(
-    layout: FileLayout, cells: pl.DataFrame, values: pl.DataFrame, first_line: int, is_last: bool
-) -> pl.Series:
-    """Which rows are samples. Text where a sample's number should be is an error."""
-    eeg = list(dict.fromkeys(str(channel.column) for channel in layout.channels))
-    needed = list(dict.fromkeys(eeg if layout.time is None else [*eeg, str(layout.time)]))
-    kept = values.select(pl.any_horizontal(pl.col(needed).is_not_null())).to_series()
-    kept &= ~cells["0"].str.contains(COMMENT.pattern).fill_null(False)
-    if layout.mixed_rows:
-        kept &= cells.select(pl.any_horizontal(pl.col(eeg) != "").fill_null(False)).to_series()
-    if is_last and kept.any():
-        last = kept.arg_true()[-1]
-        if None in values.select(eeg).row(last):
-            kept[last] = False  # the writer was stopped in mid-line
-    for name in (name for name in needed if values[name].has_nulls()):
-        unread = (kept & values[name].is_null()).arg_true()
-        text = cells[name].gather(unread)
-        is_faulty = ~text.str.to_lowercase().is_in(_MISSING)
-        if is_last:
-            is_faulty &= ~((unread == len(cells) - 1) & text.str.contains(r"^\d"))  # a cut time
-        if is_faulty.any():
-            fault = is_faulty.arg_true()[0]
-            raise RecordingError(
-                f"Line {first_line + unread[fault]:,}, column {int(name) + 1}: expected a number, "
-                f"but found {text[fault][:40]!r}. Correct the cell or delete the line."
-            )
-    return kept

@@ -11,10 +11,10 @@ import numpy as np
 
 from baseline_rt.arrays import Floats, Ints
 from baseline_rt.profiles import Counter
+from baseline_rt.recordings.timestamps import MIN_LOSS_S, unix_unit_s
+from baseline_rt.sources.rate import TimestampCheck
 from baseline_rt.sources.source import Feed
 
-MIN_LOSS_S = 0.035
-"""Without a counter, a smaller loss cannot be told from jitter. A Muse's packet lasts 47 ms."""
 MAX_TOLERANCE_S = 1.0
 JITTER_FACTOR, JITTER_MEMORY_S = 6.0, 4.0
 STEADY_JITTER_S = 0.002
@@ -30,16 +30,23 @@ STEP_BACK_S, STEP_FORWARD_S = 2.0, 30.0
 
 
 class Continuity:
-    """Passes one connection's rows on to a feed, with each gap in its place."""
+    """Passes one connection's rows on to a feed, with each gap in its place, and checks the rate.
 
-    def __init__(self, feed: Feed, rate_hz: float, counter: Counter | None = None) -> None:
+    For the first `settling_s` the stamps are not judged, as the sender is still fitting its clock.
+    """
+
+    def __init__(
+        self, feed: Feed, rate_hz: float, counter: Counter | None = None, settling_s: float = 0.0
+    ) -> None:
+        self._rate_check = TimestampCheck(rate_hz)
+        self._n_settling = round(settling_s * rate_hz)
         self._feed, self._rate_hz, self._counter = feed, rate_hz, counter
         self._cycle = counter.modulus // counter.step * counter.samples if counter else 1
         self._min_loss_s = max(MIN_LOSS_S, self._cycle / rate_hz / 2)
         self._piece_rows = round(PIECE_S * rate_hz)
         self._last_count: int | None = None
         self._last_stamp = 0.0
-        self._n_numbered = self._n_passed = 0
+        self._n_numbered = self._n_passed = self._n_inferred = 0
         self._level = self._last_lag = float("nan")
         self._jitter_s, self._lost_at_row = 0.0, -np.inf
         self._passed_at = time.monotonic()
@@ -55,6 +62,13 @@ class Continuity:
         if not len(rows):
             return
         self._n_numbered = int(numbers[-1]) + 1
+        if numbers[0] < self._n_settling:
+            self._level = self._last_lag = float(stamps[-1] - numbers[-1] / self._rate_hz)
+            self._pass_on(rows, numbers)
+            return
+        # Losses that were inferred from the stamps must not excuse those same stamps.
+        if self._rate_check.add(stamps, numbers - self._n_inferred):
+            self._feed.report_pace(self._rate_check)
         if self._held:
             rows = np.concatenate([self._held[0], rows])
             stamps = np.concatenate([self._held[1], stamps])
@@ -65,7 +79,9 @@ class Continuity:
 
     def add_table(self, table: Floats) -> None:
         """The same, from rows that begin with their stamp and their count."""
-        self.add(table[:, 2:].copy(), table[:, 0], table[:, 1].astype(np.int64))
+        # BrainFlow passes on a Crown's own stamps, which are in milliseconds.
+        stamps = table[:, 0] * (unix_unit_s(float(table[0, 0])) or 1.0)
+        self.add(table[:, 2:].copy(), stamps, table[:, 1].astype(np.int64))
 
     def _count_lost(self, counter: Counter, counts: Ints, stamps: Floats) -> Ints:
         """Samples missing before each row; -1 for a row that is stale."""
@@ -131,6 +147,7 @@ class Continuity:
         if self._min_loss_s < MAX_TOLERANCE_S:  # The counter has told all but its whole turns.
             n_lost = round(n_lost / self._cycle) * self._cycle
         self._n_numbered += n_lost
+        self._n_inferred += n_lost
         self._lost_at_row = self._n_passed + n_lost
         self._level = self._last_lag = lag - n_lost / self._rate_hz
         return n_lost

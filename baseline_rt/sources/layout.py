@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from baseline_rt.api import SourceRequest
+from baseline_rt.channels import find_channel, folded
 from baseline_rt.errors import InvalidInputError
 
 
@@ -24,15 +25,14 @@ def placeholders(n_channels: int) -> list[str]:
 
 
 def columns_of(wanted: Iterable[str], labels: Sequence[str]) -> list[int]:
-    """Where each name is among the labels, whatever its letter case."""
-    folded = [label.casefold() for label in labels]
+    """Where each name is among the labels."""
     columns = []
     for name in wanted:
-        if name.casefold() not in folded:
+        if (column := find_channel(labels, name)) is None:
             raise InvalidInputError(
                 f"There is no channel {name!r}. The channels are {', '.join(labels)}."
             )
-        columns.append(folded.index(name.casefold()))
+        columns.append(column)
     return columns
 
 
@@ -54,7 +54,7 @@ def choose_channels(
         columns_of(request.rename, names), request.rename.values(), strict=True
     ):
         names[position] = name
-    if len({name.casefold() for name in names}) < len(names):
+    if len(set(folded(names))) < len(names):
         raise InvalidInputError(f"Channel names must differ, but they are {', '.join(names)}.")
     return columns, tuple(names)
 

@@ -11,11 +11,11 @@ from baseline_rt.errors import BaselineError, ConflictError, SourceError
 from baseline_rt.messages import SourceState, Status
 from baseline_rt.sources.layout import Layout
 from baseline_rt.sources.push import PushSource
-from baseline_rt.sources.rate import PaceCheck, RateMeter
+from baseline_rt.sources.rate import RateMeter
 from baseline_rt.sources.sender import PushFeed
 from baseline_rt.sources.simulator.generator import Simulator
 from baseline_rt.sources.simulator.source import SimulatedSource
-from baseline_rt.sources.source import Chunk, FatalSourceError, Source
+from baseline_rt.sources.source import Chunk, FatalSourceError, RateVerdict, Source
 
 logger = logging.getLogger(__name__)
 
@@ -133,10 +133,11 @@ class Link:
         """The present state, as a new message."""
         rate_hz = self.layout.rate_hz if self.layout else None
         measured_hz = self._meter.rate_hz(self._heard_at, self._n_received)
+        rate_problem = self._rate_problem if self.state is _STREAMING else None
         return Status(
             t=(self._n_received + self._n_lost) / rate_hz if rate_hz else 0.0,
             state=self.state,
-            advice=self._advice or self._remark,
+            advice=rate_problem or self._advice or self._remark,
             nominal_rate_hz=rate_hz,
             measured_rate_hz=measured_hz if self.state is _STREAMING else None,
             reconnects=self.reconnects,
@@ -228,7 +229,7 @@ class Link:
             timestamp = signal_time
         self._sink.on_marker(label, timestamp)
 
-    def report_pace(self, pace: PaceCheck) -> None:
+    def report_pace(self, pace: RateVerdict) -> None:
         if self.state in _FINAL:
             return
         if pace.problem != self._rate_problem:
@@ -299,6 +300,8 @@ class Link:
 
     def _enter(self, state: SourceState, advice: str | None = None) -> None:
         if self.state not in _FINAL and (state, advice) != (self.state, self._advice):
+            if self.source.live and self.state is _STREAMING and state is not _STREAMING:
+                self._sink.on_rate_doubt(False)  # no further samples will settle it
             self.state, self._advice = state, advice
             self._report()
 

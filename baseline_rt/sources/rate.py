@@ -1,16 +1,26 @@
-"""The rate at which samples really arrive."""
+"""Checks of a live source's stated sampling rate, by arrival times and by timestamps."""
 
 import math
 from collections import deque
 
+import numpy as np
+
+from baseline_rt.arrays import Floats, Ints
+from baseline_rt.recordings.timestamps import (
+    BLOCK_S,
+    RATE_TOLERANCE,
+    common_rate,
+    contradicting_rate,
+)
+
 SPAN_S = 6.0
 """Long enough that half-second bursts stay within the tolerance."""
-TOLERANCE = 0.1
 
 _PACE_SPAN_S, _WRONG_AFTER_S = 2.0, 9.5
 # A quarter to four times the stated rate, with a margin for measuring.
 _SLOWEST, _FASTEST = 0.23, 4.3
 _UNSTEADY = 0.25
+_FIRST_CHECK_S, _CHECK_EVERY_S, _CLEARED_AFTER_S = 1.0, 0.5, 2.0
 
 
 class RateMeter:
@@ -30,7 +40,7 @@ class RateMeter:
         measured_hz = self.rate_hz(now, n_samples)
         self._earlier, self._later = self._later, (now, n_samples)
         self.due_at = now + SPAN_S
-        if measured_hz and nominal_hz and abs(measured_hz / nominal_hz - 1) > TOLERANCE:
+        if measured_hz and nominal_hz and abs(measured_hz / nominal_hz - 1) > RATE_TOLERANCE:
             return (
                 f"{measured_hz:.0f} samples arrive each second, not {nominal_hz:g}. Move the "
                 "headset nearer its receiver, and check the rate that the sender is set to."
@@ -47,7 +57,6 @@ class PaceCheck:
     def __init__(self, nominal_hz: float) -> None:
         self.problem: str | None = None
         self.in_doubt = False
-        """Whether the pace is off, but not yet for long enough to be a `problem`."""
         self.due_at, self.due_samples = -math.inf, 0.0
         self._nominal_hz = nominal_hz
         self._span_start: tuple[float, int] | None = None
@@ -63,7 +72,7 @@ class PaceCheck:
             return
         seconds = max(now - start[0], 1e-9)
         pace, spans = (n_samples - start[1]) / seconds / self._nominal_hz, self._odd_spans
-        is_good = abs(pace - 1) <= TOLERANCE or pace > _FASTEST
+        is_good = abs(pace - 1) <= RATE_TOLERANCE or pace > _FASTEST
         self._n_good_spans = self._n_good_spans + 1 if is_good else 0
         if spans and (is_good or abs(pace / spans[0][1] - 1) > _UNSTEADY):
             spans.clear()
@@ -80,3 +89,59 @@ class PaceCheck:
                 "and send lost samples as NaN. Send a file at over 4 times real time."
             )
         self.in_doubt = bool(spans) and self.problem is None
+
+
+class TimestampCheck:
+    """Notices a source whose timestamps contradict its stated rate. Times are seconds of signal.
+
+    At the start of a connection it is a problem at once, before any frame is usable. Later it must
+    outlast a block of stamps, which a backlog that catches up does not.
+    """
+
+    def __init__(self, nominal_hz: float) -> None:
+        self.problem: str | None = None
+        self.in_doubt = False
+        self._nominal_hz = nominal_hz
+        self._stamps: list[Floats] = []
+        self._numbers: list[Ints] = []
+        self._signal_s = self._agreed_at = self._contradicted_at = 0.0
+        self._due_at = _FIRST_CHECK_S
+
+    def add(self, stamps: Floats, numbers: Ints) -> bool:
+        """Take rows' stamps and their places among all samples. True if there is a new verdict."""
+        self._stamps.append(stamps)
+        self._numbers.append(numbers)
+        self._signal_s += len(stamps) / self._nominal_hz
+        if self._signal_s < self._due_at:
+            return False
+        # Frames are about to begin, so the first block is judged more often.
+        self._due_at = self._signal_s + (_CHECK_EVERY_S if self._signal_s < BLOCK_S else 1.0)
+        block = slice(-round(BLOCK_S * self._nominal_hz), None)
+        self._stamps = [np.concatenate(self._stamps)[block]]
+        self._numbers = [np.concatenate(self._numbers)[block]]
+        self._judge(contradicting_rate(self._stamps[0], self._numbers[0], self._nominal_hz))
+        return True
+
+    def _judge(self, measured_hz: float | None) -> None:
+        now = self._signal_s
+        if measured_hz is None:
+            self._agreed_at = now
+            if now - self._contradicted_at >= _CLEARED_AFTER_S:
+                self.problem = None
+        else:
+            self._contradicted_at = now
+            if now <= BLOCK_S or now - self._agreed_at >= _WRONG_AFTER_S:
+                self.problem = self.problem or self._describe(measured_hz)
+        self.in_doubt = measured_hz is not None and self.problem is None
+
+    def _describe(self, measured_hz: float) -> str:
+        other_cause = (
+            "that it sends each sample once"
+            if measured_hz > self._nominal_hz
+            else "that the radio link is not losing samples all the time"
+        )
+        return (
+            f"The timestamps show about {common_rate(measured_hz) or measured_hz:.0f} samples a "
+            f"second, not {self._nominal_hz:g}, so frames are unusable and nothing is learned. "
+            f"Check that the source states its true rate, and {other_cause}."
+        )

@@ -2,7 +2,6 @@
 
 import math
 import time
-from typing import Protocol
 
 from baseline_rt.sources.push import PushSource
 from baseline_rt.sources.rate import PaceCheck
@@ -16,16 +15,10 @@ _DOUBT_ENDS_S = 4.0
 """A sender that has been silent for this long has no pace left to doubt."""
 
 
-class SenderLink(Feed, Protocol):
-    """The link of a `push` stream."""
-
-    def report_pace(self, pace: PaceCheck) -> None: ...
-
-
 class PushFeed:
     """One sender's connection. `silent_since` is when the last one stalled, if it did."""
 
-    def __init__(self, link: SenderLink, source: PushSource, silent_since: float | None) -> None:
+    def __init__(self, link: Feed, source: PushSource, silent_since: float | None) -> None:
         self.decode, self.gap = source.decode, link.gap
         self._link, rate_hz = link, source.layout.rate_hz
         self._outage = None if silent_since is None else Outage(link, silent_since, rate_hz)

@@ -15,6 +15,15 @@ class FatalSourceError(SourceError):
     """Trying again cannot help until someone changes something."""
 
 
+class RateVerdict(Protocol):
+    """What a check of the sampling rate has found."""
+
+    problem: str | None
+    """Why frames are unusable, while the stated rate is contradicted."""
+    in_doubt: bool
+    """Whether the rate is off, but not yet for long enough to be a `problem`."""
+
+
 class Feed(Protocol):
     """Where a connected source puts what it gets. Called on the event loop."""
 
@@ -41,6 +50,9 @@ class Feed(Protocol):
 
     def marker(self, label: str, timestamp: float) -> None:
         """An event, and its Unix time."""
+
+    def report_pace(self, pace: RateVerdict) -> None:
+        """Say whether the samples come at the stated rate."""
 
 
 class Source:

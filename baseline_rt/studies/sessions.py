@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from scipy.signal import sosfilt
 
 from baseline_rt.arrays import Bools, Floats
+from baseline_rt.channels import find_channel
 from baseline_rt.engine.features.filter_design import design_filter
 from baseline_rt.engine.recording import Recording
 from baseline_rt.errors import BaselineError, InvalidInputError, LimitError, RecordingError
@@ -53,14 +54,14 @@ class Selection:
 
     def columns(self, channels: Sequence[str], source: str) -> list[int]:
         """Where the wanted channels are among those of a file."""
-        known = [channel.casefold() for channel in channels]
-        if missing := [name for name in self.channels if name.casefold() not in known]:
+        found = {name: find_channel(channels, name) for name in self.channels}
+        if missing := [name for name, column in found.items() if column is None]:
             raise InvalidInputError(
                 f"{source} has no channel {', '.join(missing)}; it has {', '.join(channels)}. "
                 "Choose channels that all sessions share with --channels."
             )
-        wanted = dict.fromkeys(name.casefold() for name in self.channels)
-        return [known.index(name) for name in wanted] or list(range(len(known)))
+        columns = dict.fromkeys(column for column in found.values() if column is not None)
+        return list(columns or range(len(channels)))
 
 
 @dataclass(frozen=True, eq=False)

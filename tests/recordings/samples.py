@@ -112,9 +112,21 @@ def edf(columns, rate_hz=256, unit="uV", limit=1000, annotations=(), kind="edf")
     return file(signals, annotations=events).to_bytes()
 
 
-def xdf_stream(number, name, kind, rate_hz, stamps, rows, labels=(), unit="microvolts", offset_s=0):
+def xdf_stream(
+    number,
+    name,
+    kind,
+    rate_hz,
+    stamps,
+    rows,
+    labels=(),
+    unit="microvolts",
+    offset_s=0,
+    channel_type="",
+):
     is_text = isinstance(rows[0][0], str)
-    channels = "".join(f"<channel><label>{x}</label><unit>{unit}</unit></channel>" for x in labels)
+    facts = f"<unit>{unit}</unit><type>{channel_type}</type>"
+    channels = "".join(f"<channel><label>{label}</label>{facts}</channel>" for label in labels)
     header = (
         f"<info><name>{name}</name><type>{kind}</type><channel_count>{len(rows[0])}</channel_count>"
         f"<nominal_srate>{rate_hz}</nominal_srate><channel_format>"

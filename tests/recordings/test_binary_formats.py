@@ -1,3 +1,5 @@
+import struct
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -112,3 +114,39 @@ def test_xdf_that_a_crash_cut_short_gives_its_whole_chunks(read, tail):
     recording = read(whole + (tail or b"\x04\xff\x00\x00\x00\x03\x00"))
     assert recording.channels == ["ch0", "ch1", "ch2", "ch3"]
     assert_array_equal(recording.samples, SIGNAL[:1000])
+
+
+def test_xdf_keeps_every_channel_of_type_eeg_and_names_those_that_it_cannot(read, caplog):
+    labels = ["Fp1", "S1", "S2", "Right AUX"]
+    content = b"XDF:" + xdf_stream(1, "a", "EEG", 256, STAMPS, SIGNAL, labels, channel_type="EEG")
+    assert read(content).channels == labels[:3]
+    assert "Not taken as EEG: 'Right AUX'" in caplog.text
+
+
+def test_xdf_without_labels_takes_no_counter_as_a_channel(read):
+    rows = np.c_[SIGNAL, np.arange(1024)]
+    assert_array_equal(read(b"XDF:" + xdf_stream(1, "a", "EEG", 256, STAMPS, rows)).samples, SIGNAL)
+
+
+@pytest.mark.parametrize("count", [b"1024", b"1024.0", b"1.024e3", b""])
+def test_xdf_is_read_whatever_its_footer_counts(read, count):
+    footer = b"<info><sample_count>%s</sample_count></info>" % count
+    content = b"XDF:" + muse_stream() + struct.pack("<BIHI", 4, len(footer) + 6, 6, 1) + footer
+    assert_array_equal(read(content).samples, SIGNAL)
+
+
+@pytest.mark.parametrize("unit", ["µV".encode("latin-1"), "µV".encode(), "\u03bcV".encode()])
+def test_edf_in_any_spelling_of_microvolts(read, unit):
+    content = edf(COLUMNS).replace(b"uV ", unit.ljust(3))
+    assert_allclose(read(content).samples, SIGNAL, atol=0.02)
+
+
+def test_a_damaged_unit_is_not_taken_for_volts(read):
+    for content in edf(COLUMNS, unit="?V"), b"XDF:" + muse_stream(unit="\ufffdV"):
+        with pytest.raises(RecordingError, match="unit of 'TP9' is damaged"):
+            read(content)
+
+
+def test_edf_names_the_eeg_that_it_leaves_out_for_its_rate(read, caplog):
+    assert read(edf({**COLUMNS, "O1": SIGNAL[::4, 0]})).channels == MUSE
+    assert "Not taken as EEG: 'O1'" in caplog.text

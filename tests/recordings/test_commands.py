@@ -153,3 +153,15 @@ def test_a_reader_that_stops_early_causes_no_complaint(muse_file):
         assert child.stdout.readline().startswith(b"t,timestamp,usable,")
         child.stdout.close()
         assert (child.stderr.read(), child.wait()) == (b"", 0)
+
+
+def test_an_output_in_a_format_that_is_not_written_is_refused(muse_file, tmp_path):
+    with pytest.raises(BaselineError, match=r"\.csv.*but got frames\.xlsx"):
+        run("analyze", muse_file, "-o", tmp_path / "frames.xlsx")
+    assert not (tmp_path / "frames.xlsx").exists()
+
+
+def test_output_is_utf8_whatever_the_code_page(muse_file, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "cp932")
+    command = [sys.executable, "-m", "baseline_rt", "analyze", muse_file, "-o", tmp_path / "a.csv"]
+    assert "µV²" in subprocess.run(command, capture_output=True, check=True).stdout.decode()

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from baseline_rt.recordings.gaps import find_gaps
+from baseline_rt.recordings.gaps import counted_gaps, find_gaps
 
 RATE_HZ = 250
 seeds = st.integers(0, 2**32 - 1)
@@ -101,4 +101,4 @@ def test_a_short_counter_that_restarts_does_so_too():
     ],
 )
 def test_counters_quirks_are_no_gap(counter, cycle):
-    assert find_gaps(RATE_HZ, None, np.array(counter, float), cycle) == []
+    assert counted_gaps(np.array(counter, float), cycle) == []

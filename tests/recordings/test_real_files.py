@@ -97,3 +97,29 @@ def test_makers_flags_and_rails_come_with_the_samples(real_data):
     assert {contact.quality for contact in game.contact} == {(1, 1, 1, 1), (0.5, 1, 1, 0.5)}
     daisy = read_recording(folder / "openbci-gui/v5_daisy_railed_gain1.txt")
     assert daisy.rails_uv == (-4_500_000, 4_500_000)
+
+
+FIELD_REFUSALS = {
+    "xdf_says_128_is_256.xdf": "give 256 as `rate_hz`",
+    "mindmonitor_osc_slow_stamps.csv": "give 256 as `rate_hz`",
+    "emotivpro_no_eeg.csv": "no raw EEG.*motion, metrics, band power",
+    "windows_1252_units_row.csv": "Save it as UTF-8",
+    "ragged_rows.txt": "rows differ in width: line 7 ",
+}
+
+
+def test_users_files_give_their_values_or_the_true_cause(real_data):
+    folder = real_data / "field-cases"
+    for entry in json.loads((folder / "expected.json").read_text()):
+        path, options = folder / entry["file"], {}
+        if path.suffix == ".fif":
+            continue
+        if cause := FIELD_REFUSALS.get(path.name):
+            with pytest.raises(RecordingError, match=cause):
+                read_recording(path)
+            if "rate_hz" not in cause:
+                continue
+            options = {"rate_hz": 256}
+        recording = read_recording(path, **options)
+        found = [recording.channels, recording.rate_hz, len(recording.samples)]
+        assert found == [entry["channels"], entry["rate_hz"], entry["n_samples"]], path.name

@@ -265,8 +265,12 @@ def test_emotiv_testbench_names_its_columns_in_the_first_line(read):
 def test_a_plain_table_with_its_rate(read, header, extra, channels, scale):
     signal = eeg(300, 2)
     text = header + lines([extra(i), *row] if extra else row for i, row in enumerate(signal))
-    with pytest.raises(RecordingError, match="does not state its sampling rate"):
-        read(text)
-    for recording in read(text, rate_hz=200), read("# Sampling rate: 200 Hz\n" + text):
+    recordings = [read(text, rate_hz=200), read("# Sampling rate: 200 Hz\n" + text)]
+    if extra and extra(1) not in (1, "someone"):
+        recordings.append(read(text))
+    else:
+        with pytest.raises(RecordingError, match="does not state its sampling rate"):
+            read(text)
+    for recording in recordings:
         assert (recording.channels, recording.rate_hz, recording.gaps) == (channels, 200, [])
         assert_allclose(recording.samples, signal * scale)

@@ -39,6 +39,7 @@ class Tap:
         self.chunks, self.stamps, self.gaps = [], [], []
         self.contacts, self.markers, self.statuses = [], [], []
         self.n_rows = 0
+        self.rate_problems = []
 
     @property
     def rows(self):
@@ -58,6 +59,13 @@ class Tap:
 
     def on_contact(self, quality):
         self.contacts.append(quality)
+
+    def on_rate_problem(self, problem):
+        self.rate_problems.append((self.n_rows, problem))
+
+    def report_pace(self, pace):
+        if pace.problem != (self.rate_problems[-1][1] if self.rate_problems else None):
+            self.on_rate_problem(pace.problem)
 
     def on_rate_doubt(self, in_doubt):
         pass

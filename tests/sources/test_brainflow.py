@@ -1,3 +1,6 @@
+import json
+import os
+import shutil
 import subprocess
 import sys
 
@@ -12,6 +15,7 @@ from baseline_rt.sources.brainflow.source import scanned_unit
 from baseline_rt.sources.simulator import Simulator
 from baseline_rt.sources.source import FatalSourceError
 from tests.sources.bench import drivers, wait_until
+from tests.sources.emulators import radio_boards
 from tests.sources.emulators.playback import write_muse_playback
 
 
@@ -78,6 +82,28 @@ def test_a_muse_plays_back_with_its_lost_packets(bench, config_folder):
     assert tap.layout.channels == ("TP10", "left")
     assert tap.gaps == [(60, 24)]
     np.testing.assert_allclose(tap.rows[:60], signal[:60, [3, 0]], atol=1e-5)
+
+
+@pytest.fixture
+def radio_log(tmp_path, monkeypatch):
+    """Drivers' processes get the emulator in place of BrainFlow. Gives what it has noted."""
+    (package := tmp_path / "brainflow").mkdir()
+    (package / "__init__.py").touch()
+    shutil.copy(radio_boards.__file__, package / "board_shim.py")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    return lambda: json.loads((package / "log.json").read_text())
+
+
+def test_a_ganglions_firmware_is_detected(bench, radio_log):
+    bench.open("ganglion-native", address="Ganglion-12ab").wait_for("streaming")
+    assert radio_log()["other_info"] == "fw:auto"
+
+
+def test_a_muse_is_disconnected_though_its_driver_takes_four_seconds(bench, radio_log):
+    tap = bench.open("muse-2", address="Muse-12AB")
+    tap.wait_for("streaming")
+    bench.run(tap.link.stop())
+    assert radio_log()["disconnected"]
 
 
 def test_a_driver_dies_with_its_parent():

@@ -40,7 +40,7 @@ def test_steady_rows_are_never_held():
 @pytest.mark.parametrize("chunk_rows", [1, 5, 125])
 def test_half_second_bursts_are_no_loss(chunk_rows):
     tap = run((np.arange(7500) // 125 + 1) * 0.5, 250, chunk_rows)
-    assert (tap.gaps, tap.n_rows) == ([], 7500)
+    assert (tap.gaps, tap.n_rows, tap.rate_problems) == ([], 7500, [])
 
 
 def test_jitter_at_the_edges_of_chunks_is_no_loss():
@@ -52,7 +52,7 @@ def test_a_backlog_that_catches_up_is_no_loss():
     stamps = np.arange(3000) / 256
     stamps[1000:1768] = stamps[1767]
     tap = run(stamps, 256)
-    assert (tap.gaps, tap.n_rows) == ([], 3000)
+    assert (tap.gaps, tap.n_rows, tap.rate_problems) == ([], 3000, [])
 
 
 @pytest.mark.parametrize("true_rate_hz", [245, 255.7, 257])
@@ -99,6 +99,78 @@ def test_a_counter_that_restarts_claims_no_more_than_a_packet():
     assert run(np.arange(2400) / 256, 256, 12, counts, "muse-2").gaps == [(1200, 12)]
 
 
+def test_an_athenas_counter_is_the_low_byte_of_its_package_number():
+    numbers = numbers_without(2400, 1200, 14)
+    counts = numbers // 14 * 256 + numbers // 2 % 256
+    assert run(numbers // 14 * 14 / 256, 256, 14, counts, "muse-s-athena").gaps == [(1200, 14)]
+
+
+@pytest.mark.parametrize("ticks_a_second", [1, 1000])
+def test_a_crowns_stamps_may_be_seconds_or_milliseconds(ticks_a_second):
+    tap, stamps = Tap(), EPOCH + numbers_without(2000, 700, 64) / 256
+    continuity = Continuity(tap, 256)
+    for table in np.split(np.c_[stamps * ticks_a_second, np.zeros((2000, 2))], 125):
+        continuity.add_table(table)
+    assert (tap.gaps, tap.n_rows, tap.rate_problems) == ([(700, 64)], 2000, [])
+    assert tap.stamps[-1] == pytest.approx(stamps[-1], abs=0.002)
+
+
+def test_a_clock_that_is_still_being_fitted_shows_no_loss():
+    numbers, tap = numbers_without(4000, 3000, 52), Tap()
+    stamps = EPOCH + numbers / 256 + 0.15 * (numbers > 200) + 0.1 * (numbers > 600)
+    continuity = Continuity(tap, 256, settling_s=5)
+    for part in np.split(stamps, 80):
+        continuity.add(np.zeros((50, 1)), part)
+    assert (tap.gaps, tap.n_rows, tap.rate_problems) == ([(3000, 52)], 4000, [])
+
+
+def stamped(how, true_rate_hz, numbers, chunk_rows=12):
+    """The stamps of a sender that states 256 Hz."""
+    sent_s = (numbers // chunk_rows + 1) * chunk_rows / true_rate_hz
+    late_s = np.random.default_rng(0).uniform(0, 0.02, numbers[-1] + 1)[numbers // chunk_rows]
+    return {
+        "exactly": numbers / true_rate_hz,
+        "counting back": sent_s + late_s - (chunk_rows - 1 - numbers % chunk_rows) / 256,
+        "counting back evenly": sent_s - (chunk_rows - 1 - numbers % chunk_rows) / 256,
+        "on arrival": sent_s + late_s,
+    }[how]
+
+
+STAMPINGS = ["exactly", "counting back", "counting back evenly", "on arrival"]
+
+
+@pytest.mark.parametrize("how", STAMPINGS)
+@pytest.mark.parametrize("true_rate_hz", [64, 128, 300, 500, 512, 1024])
+def test_a_wrong_rate_is_a_problem_before_the_first_window_is_full(how, true_rate_hz):
+    tap = run(stamped(how, true_rate_hz, np.arange(8000)), 256)
+    ((n_rows, problem),) = tap.rate_problems
+    assert n_rows < 512
+    assert float(problem.split()[4]) == pytest.approx(true_rate_hz, rel=0.15)
+
+
+def test_chunks_sent_twice_are_a_problem_until_that_stops():
+    chunks = np.arange(12_000).reshape(-1, 12)
+    numbers = np.r_[chunks[:200].repeat(2, axis=0), chunks[200:600], chunks[600:].repeat(2, axis=0)]
+    rows, problems = zip(*run(numbers.ravel() / 256, 256).rate_problems, strict=True)
+    assert [problem and "each sample once" in problem for problem in problems] == [True, None, True]
+    assert rows[0] < 512
+    assert rows[2] < 9600 + 14 * 256
+
+
+@pytest.mark.parametrize("how", STAMPINGS)
+@pytest.mark.parametrize("share", [0.02, 0.1, 0.2])
+def test_lost_packets_are_no_wrong_rate(how, share):
+    numbers = np.flatnonzero((np.random.default_rng(1).random(2000) > share).repeat(12))
+    assert run(stamped(how, 256, numbers), 256).rate_problems == []
+
+
+def test_with_a_counter_no_loss_is_a_wrong_rate_and_no_wrong_rate_a_loss():
+    numbers = np.flatnonzero((np.arange(600) % 2 == 0).repeat(12))
+    assert run(numbers / 256, 256, 12, numbers // 12, "muse-2").rate_problems == []
+    numbers = np.arange(5000)
+    assert "about 125" in run(numbers / 125, 250, 5, numbers % 256, "cyton").rate_problems[0][1]
+
+
 def test_a_ganglions_lone_zero_is_no_loss():
     counts = np.tile([0, *np.arange(101, 201).repeat(2)], 10)
     assert run(np.arange(len(counts)) / 200, 200, 4, counts, "ganglion").gaps == []
@@ -109,7 +181,7 @@ def test_a_real_bluemuse_that_falls_a_second_behind_loses_nothing(real_data, chu
     file = real_data / "recordings" / "bluemuse" / "recordmuse_debug_EEG.csv"
     stamps = np.loadtxt(file, delimiter=",", skiprows=1, usecols=1)
     tap = run(stamps - stamps[0], 256, chunk_rows)
-    assert (tap.gaps, tap.n_rows) == ([], len(stamps))
+    assert (tap.gaps, tap.n_rows, tap.rate_problems) == ([], len(stamps), [])
 
 
 def test_a_sender_that_drops_half_its_samples_has_gaps_and_little_delay():

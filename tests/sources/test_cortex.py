@@ -57,6 +57,8 @@ def test_a_warning_that_ends_the_session_brings_back_the_same_headset(cortex, be
         ("createSession", -32019, "failed", "no sessions left"),
         ("createSession", -32015, "connecting", "new one"),
         ("subscribe", -32024, "failed", "raw EEG"),
+        ("subscribe", -32232, "failed", "raw EEG"),
+        ("authorize", -32002, "failed", "BASELINE_RT_CORTEX_LICENSE"),
     ],
 )
 def test_an_error_becomes_advice(cortex, bench, method, code, state, advice):
@@ -71,6 +73,17 @@ def test_a_refusal_inside_a_successful_reply_stops_the_retries(cortex, bench):
     cortex.refusal = -32016
     bench.open("epoc-x").wait_for("failed", "does not cover raw EEG")
     assert cortex.count("createSession") == 1
+
+
+def test_an_unknown_refusal_spends_three_sessions_and_no_more(cortex, bench):
+    cortex.refusal = -32999
+    bench.open("epoc-x").wait_for("failed", "-32999")
+    assert cortex.count("createSession") == 3
+
+
+def test_an_undetected_user_is_explained(cortex, bench):
+    cortex.warnings.append({"code": 11, "message": ""})
+    bench.open("epoc-x").wait_for(advice="which user of this computer")
 
 
 def test_no_secret_reaches_a_status_or_a_log(cortex, bench, caplog):

@@ -11,6 +11,7 @@ from baseline_rt.errors import ConflictError, InvalidInputError
 from baseline_rt.profiles import find_profile
 from baseline_rt.sources.lsl.clock import SenderClock
 from baseline_rt.sources.lsl.columns import read_columns
+from baseline_rt.sources.lsl.inlet import Described
 from baseline_rt.sources.lsl.outlets import Outlet, Seeker
 from baseline_rt.sources.source import FatalSourceError
 from tests.sources.bench import wait_until
@@ -111,11 +112,54 @@ def test_an_address_is_a_whole_name():
     assert not blue.answers_to("Muse-12")
 
 
-def columns(n_columns, profile=None, labels=None, units=None, **request):
-    gui = outlet("obci_eeg1", "openbcigui", n_channels=n_columns)
+@pytest.mark.parametrize(
+    ("name", "source_id"),
+    [
+        ("Muse", "Muse00:55:DA:B0:00:01"),
+        ("Muse", "Muse_00:55:DA:B0:00:01"),
+        ("Muse_EEG", "0055DAB00001_eeg"),
+        ("Muse-EEG (00:55:DA:B0:00:01)", "00:55:DA:B0:00:01_eeg"),
+    ],
+)
+def test_a_mac_finds_every_muse_sender(name, source_id):
+    assert all(map(outlet(name, source_id).answers_to, ["00:55:da:b0:00:01", "00-55-DA-B0-00-01"]))
+    assert not outlet(name, source_id).answers_to("00:55:da:b0:00:02")
+
+
+def test_openmuse_gives_an_athenas_names_and_its_own_rails(bench, sending):
+    sender = sending(outlets.openmuse())
+    tap = bench.open("muse-s-athena", via="lsl", address=sender.address, rename={"EEG_AF7": "Fp1"})
+    tap.wait_for_rows(100)
+    assert (tap.layout.channels, tap.layout.rails_uv) == (("TP9", "Fp1", "AF8", "TP10"), (0, 1450))
+    np.testing.assert_array_equal(tap.rows[:100], sender.signal[:100, :4])
+
+
+def test_a_sender_at_twice_its_stated_rate_is_reported_but_a_fast_replay_is_not(bench, sending):
+    senders = [outlets.muse_lsl(true_rate_hz=512), outlets.muse_lsl(speed=4)]
+    wrong, replayed = (bench.open("lsl", address=sending(each).address) for each in senders)
+    wrong.wait_for("streaming", "about 512 samples a second, not 256")
+    assert wrong.rate_problems[0][0] < 512  # before the first window is full
+    replayed.wait_for_rows(2048)
+    assert replayed.rate_problems == []
+
+
+def columns(n_columns, profile=None, labels=None, units=None, types=None, name=None, **request):
+    sender = outlet(name or "obci_eeg1", name or "openbcigui", n_channels=n_columns)
     unsaid = [""] * n_columns
     request = SourceRequest(device="lsl", **request)
-    return read_columns(gui, labels or unsaid, units or unsaid, request, profile)
+    return read_columns(
+        Described(sender, labels or unsaid, units or unsaid, types or unsaid), request, profile
+    )
+
+
+def test_an_outlets_columns_are_chosen_as_a_files_are(caplog):
+    labels = ["FP1", "EEG O1-REF", "S1", "Counter"]
+    typed = columns(4, labels=labels, types=["EEG"] * 4, name="amplifier")
+    assert typed.layout.channels == ("FP1", "O1", "S1")
+    assert columns(4, labels=labels, name="amplifier").layout.channels == ("FP1", "O1")
+    assert "Not taken as EEG: 'S1'" in caplog.text
+    assert columns(17, name="UN-2019.05.51").layout.channels == find_profile("unicorn").channels
+    assert columns(4, labels=MUSE, name="Muse").layout.rails_uv == (-725, 725)
 
 
 def test_unlabelled_columns_take_the_users_or_the_profiles_names():

@@ -8,7 +8,7 @@ import typer
 
 from baseline_rt.cli import options
 from baseline_rt.cli.compiling import warm_up_aloud
-from baseline_rt.cli.outputs import check_outputs, write_output
+from baseline_rt.cli.outputs import check_extension, check_outputs, write_output
 from baseline_rt.cli.reporting import ReportOption, deliver
 
 app = typer.Typer()
@@ -58,6 +58,7 @@ def analyze(
     from baseline_rt.studies.recording_summary import Summariser
 
     check_outputs([file, baseline], [output, page, save_baseline])
+    check_extension(output, _IS_JSON)
     changes = options.settings_changes(alignment, settings)
     choices = (baseline, calibrate, changes or None, rate_hz, channels, rename)
     if all(choice is None for choice in choices) and is_replayable(file):

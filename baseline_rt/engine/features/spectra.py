@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from baseline_rt.arrays import Bools, Floats, Ints
-from baseline_rt.channels import folded
+from baseline_rt.channels import find_channel
 from baseline_rt.errors import InvalidInputError, SettingsError
 from baseline_rt.kernels.simd import aligned_zeros, padded
 from baseline_rt.kernels.welch import (
@@ -90,12 +90,12 @@ def _bins(framing: Framing, bands_hz: Iterable[tuple[float, float]]) -> Ints:
 
 def channel_mask(channels: Sequence[str], names: Sequence[str], setting: str) -> Bools:
     """Which of the channels a setting names; raises `SettingsError` if it names any other."""
-    known, wanted = folded(channels), folded(names)
-    if unknown := [name for name, its in zip(names, wanted, strict=True) if its not in known]:
+    found = {name: find_channel(channels, name) for name in names}
+    if unknown := [name for name, column in found.items() if column is None]:
         raise SettingsError(
             f"The {setting} names {', '.join(unknown)}, but the channels are {', '.join(channels)}."
         )
-    return np.isin(known, wanted)
+    return np.array([column in found.values() for column in range(len(channels))])
 
 
 def reference_shares(channels: Sequence[str], settings: Settings) -> Floats:

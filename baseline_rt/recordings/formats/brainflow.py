@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from baseline_rt.errors import RecordingError
 from baseline_rt.profiles import find_profile
-from baseline_rt.recordings.assembly import is_unix_time
+from baseline_rt.recordings.contents import Content
 from baseline_rt.recordings.formats import openbci
 from baseline_rt.recordings.layout import Channel, FileLayout, rails_of
 from baseline_rt.recordings.table_head import Head, as_float
+from baseline_rt.recordings.timestamps import is_unix_time
 
 
 class _Board(NamedTuple):
@@ -19,6 +20,7 @@ class _Board(NamedTuple):
     ids: tuple[int, ...]
     time_column: int
     first_eeg_column: int = 1
+    counter_column: int = 0
 
 
 # Kept here so that reading a file needs no native library. A test compares it with BrainFlow's.
@@ -32,21 +34,24 @@ BOARDS = (
     _Board("crown", (23,), 10),
     _Board("brainbit", (7,), 10),
     _Board("brainbit", (18,), 6),
-    _Board("unicorn", (8,), 17, first_eeg_column=0),
+    _Board("unicorn", (8,), 17, first_eeg_column=0, counter_column=15),
 )
+_CROWN_COLUMNS = 12
 
 
-def time_column(head: Head) -> int | None:
-    """A row ends with Unix seconds and a marker, which early versions leave out."""
-    row = next(row for row in head.rows if len(row) == head.width)
-    last_two = range(max(1, len(row) - 2), len(row))
-    return next((column for column in last_two if is_unix_time(as_float(row[column]))), None)
+def wrote(head: Head) -> bool:
+    """Whether a table without names has BrainFlow's tabs, counter and stamps."""
+    return head.separator == "\t" and _time_column(head) is not None and _is_counter(head, 0)
 
 
 def layout(head: Head, board_id: int | None) -> FileLayout | None:
     """None if the table is no known board's."""
-    time = time_column(head)
-    boards = [board for board in BOARDS if board.time_column == time]
+    time = _time_column(head)
+    boards = [
+        board
+        for board in BOARDS
+        if board.time_column == time and _is_counter(head, board.counter_column)
+    ]
     if board_id is not None:
         boards = [_board(board_id, head)]
     elif len(boards) > 1 and _counts_in_packets(head):
@@ -74,6 +79,22 @@ def layout(head: Head, board_id: int | None) -> FileLayout | None:
         counter_cycle=profile.counter.modulus if profile.counter else None,
         markers=markers,
     )
+
+
+def _time_column(head: Head) -> int | None:
+    """A row ends with Unix seconds and a marker, which early versions leave out."""
+    row = next((row for row in head.rows if len(row) == head.width), [])
+    if len(row) == _CROWN_COLUMNS and is_unix_time(as_float(row[-2]) / 1000):
+        return len(row) - 2  # a Crown's own stamps, in milliseconds
+    last_two = range(max(1, len(row) - 2), len(row))
+    return next((column for column in last_two if is_unix_time(as_float(row[column]))), None)
+
+
+def _is_counter(head: Head, column: int) -> bool:
+    """Some boards leave it at zero, or count in steps of their own."""
+    values = head.values(column)
+    is_whole = not (values % 1 > 0).any() and not (values < 0).any()
+    return is_whole and head.contents[column] is not Content.TIME
 
 
 def _board(board_id: int, head: Head) -> _Board:

@@ -10,18 +10,22 @@ import edfio
 import numpy as np
 
 from baseline_rt.arrays import Floats
+from baseline_rt.channels import find_channel
 from baseline_rt.engine.recording import Recording
 from baseline_rt.errors import RecordingError
 from baseline_rt.recordings.assembly import assemble, markers_in
 from baseline_rt.recordings.formats.edf_annotations import read_annotations
 from baseline_rt.recordings.formats.named import layout_by_names
-from baseline_rt.recordings.layout import Columns, FileLayout, Hints, Rails, listed
+from baseline_rt.recordings.layout import Columns, FileLayout, Hints, Rails
 from baseline_rt.recordings.limits import check_columns, check_values
-from baseline_rt.recordings.names import find, microvolts_in
+from baseline_rt.recordings.names import listed
+from baseline_rt.recordings.units import is_voltage, scale_to_microvolts
 
 _File: TypeAlias = edfio.Edf | edfio.Bdf
 _Signal: TypeAlias = edfio.EdfSignal | edfio.BdfSignal
 _TRIGGER_BITS = 0xFFFF  # the rest of BioSemi's Status signal is the amplifier's state
+# Headers are read as Latin-1, in which these are µV as UTF-8 and Shift JIS writers spell it.
+_MICROVOLTS = ("\xc2\xb5V", "\xce\xbcV", "\x83\xcaV")
 
 
 def is_edf(start: bytes) -> bool:
@@ -68,7 +72,9 @@ def _read(edf: _File, hints: Hints) -> Recording:
     if not signals or not edf.num_data_records:
         raise RecordingError("The file holds no waveform: it has only a header or annotations.")
     names = [signal.label.strip() for signal in signals]
-    layout = _at_one_rate(layout_by_names(names, None), signals).picking(hints.channels, names)
+    types = ["EEG" if "eeg" in signal.transducer_type.casefold() else "" for signal in signals]
+    layout = _at_one_rate(layout_by_names(names, None, types), signals)
+    layout = layout.picking(hints.channels, names)
     eeg = [signals[channel.column] for channel in layout.channels]
     if len({signal.sampling_frequency for signal in eeg}) > 1:
         raise RecordingError(
@@ -87,7 +93,9 @@ def _read(edf: _File, hints: Hints) -> Recording:
         return values[np.arange(n_rows) * len(values) // n_rows]
 
     markers = [marker for i in layout.markers for marker in markers_in(stretched(i).round())]
-    if (status := find(names, "Status")) is not None and len(signals[status].digital) == n_rows:
+    if (status := find_channel(names, "Status")) is not None and len(
+        signals[status].digital
+    ) == n_rows:
         markers += markers_in((signals[status].digital.astype(int) & _TRIGGER_BITS).astype(float))
     gaps, annotations, filled_in = read_annotations(edf, eeg[0].samples_per_data_record, rate_hz)
     layout = replace(layout, rate_hz=rate_hz, rails_uv=[*layout.rails_uv, *_rails(eeg)])
@@ -106,25 +114,23 @@ def _read(edf: _File, hints: Hints) -> Recording:
 def _at_one_rate(layout: FileLayout, signals: Sequence[_Signal]) -> FileLayout:
     """Without the signals that are no voltage, or not at the rate that most EEG has."""
     voltages = [
-        channel
-        for channel in layout.channels
-        if microvolts_in(_unit(signals[channel.column])) is not None
+        channel for channel in layout.channels if is_voltage(_unit(signals[channel.column]))
     ] or layout.channels
     rates = [signals[channel.column].sampling_frequency for channel in voltages]
     usual = [rate for rate, _ in Counter(sorted(rates, reverse=True)).most_common(1)]
     kept = [channel for channel, rate in zip(voltages, rates, strict=True) if rate in usual]
-    return replace(layout, channels=kept)
+    left_out = [channel.name for channel in layout.channels if channel not in kept]
+    return replace(layout, channels=kept, left_out=[*layout.left_out, *left_out])
 
 
 def _unit(signal: _Signal) -> str:
-    """The standard allows only ASCII, but µ is found in Latin-1 and in UTF-8."""
-    return signal.physical_dimension.removeprefix("Â")
+    return "uV" if signal.physical_dimension in _MICROVOLTS else signal.physical_dimension
 
 
 def _scale(signal: _Signal) -> float:
     if signal.digital_min == signal.digital_max or signal.physical_min == signal.physical_max:
         raise RecordingError(f"The header gives {signal.label!r} an empty range, so no scale.")
-    return microvolts_in(_unit(signal)) or 1.0
+    return scale_to_microvolts(_unit(signal), signal.label)
 
 
 def _rails(eeg: Sequence[_Signal]) -> list[Rails]:

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from baseline_rt.channels import find_channel, is_electrode
 from baseline_rt.recordings.layout import FileLayout, columns_named, rails_of
-from baseline_rt.recordings.names import find, is_electrode
 
 _RATES_HZ = (128.0, 256.0)
 _EPOC_CHANNELS = 14
@@ -29,8 +29,12 @@ def completed(layout: FileLayout, names: Sequence[str]) -> FileLayout:
     """The layout with Emotiv's counter, clock and flags."""
     # Its CSV puts "EEG." before the firmware's own columns too.
     electrodes = [channel for channel in layout.channels if is_electrode(channel.name)]
-    layout = replace(layout, channels=electrodes or layout.channels)
-    seconds, milliseconds = find(names, "TIME_STAMP_s"), find(names, "TIME_STAMP_ms")
+    left_out = [name for name, _ in layout.channels if electrodes and not is_electrode(name)]
+    layout = replace(layout, channels=electrodes or layout.channels, left_out=left_out)
+    seconds, milliseconds = (
+        find_channel(names, "TIME_STAMP_s"),
+        find_channel(names, "TIME_STAMP_ms"),
+    )
     if seconds is not None and milliseconds is not None:
         layout = replace(layout, time=seconds, milliseconds=milliseconds)
     markers = ("MarkerValueInt", "Marker", "Markers")
@@ -53,8 +57,8 @@ def completed(layout: FileLayout, names: Sequence[str]) -> FileLayout:
 
 
 def _counter(names: Sequence[str]) -> int | None:
-    return find(names, "EEG.Counter", "Counter")
+    return find_channel(names, "EEG.Counter", "Counter")
 
 
 def _interpolated(names: Sequence[str]) -> int | None:
-    return find(names, "EEG.Interpolated", "Interpolated", "Interpolate")
+    return find_channel(names, "EEG.Interpolated", "Interpolated", "Interpolate")

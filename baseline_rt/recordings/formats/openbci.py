@@ -3,10 +3,10 @@
 import re
 from dataclasses import replace
 
+from baseline_rt.channels import find_channel
 from baseline_rt.errors import RecordingError
 from baseline_rt.profiles import plain
 from baseline_rt.recordings.layout import Channel, FileLayout, columns_named, rails_of
-from baseline_rt.recordings.names import find
 from baseline_rt.recordings.table_head import Head, as_float
 
 _CYTON_GAINS = (24, 12, 8, 6, 4, 2, 1)
@@ -15,7 +15,10 @@ _TITLE = re.compile(r"% *(?:openbci|obci)", re.IGNORECASE)
 
 def wrote(head: Head) -> bool:
     """By the title or, if that was deleted, by the column names."""
-    return bool(_TITLE.search(head.notes)) or find(head.names or [], "EXG Channel 0") is not None
+    return (
+        bool(_TITLE.search(head.notes))
+        or find_channel(head.names or [], "EXG Channel 0") is not None
+    )
 
 
 def numbered_channels(n_channels: int) -> list[Channel]:
@@ -53,17 +56,22 @@ def layout(head: Head) -> FileLayout:
     is_ganglion = "ganglion" in board[1] if board else len(channels) == 4
     common = replace(board_layout(channels, is_ganglion), rate_hz=head.stated("sample rate"))
     if not names:
+        time = _unnamed_time(head, len(channels))
         return replace(
             common,
             device_rates_hz=[200.0 if is_ganglion else 250.0],
-            time=_unnamed_time(head, len(channels)),
+            time=time,
+            optional_cells=3 if time is None else 0,  # an SD card adds motion to some rows
             # Before version 5, the GUI counted a Ganglion's samples and not its packets.
             counter_cycle=201 if is_ganglion and not board else common.counter_cycle,
         )
-    time, markers = find(names, "Timestamp"), columns_named(names, "Marker Channel", "Marker")
-    if not markers and time is not None and find(names[time + 1 : time + 2], "Other") == 0:
+    time, markers = (
+        find_channel(names, "Timestamp"),
+        columns_named(names, "Marker Channel", "Marker"),
+    )
+    if not markers and time is not None and find_channel(names[time + 1 : time + 2], "Other") == 0:
         markers = [time + 1]
-    return replace(common, time=time, markers=markers, counter=find(names, "Sample Index"))
+    return replace(common, time=time, markers=markers, counter=find_channel(names, "Sample Index"))
 
 
 def has_dummy_row(head: Head) -> bool:

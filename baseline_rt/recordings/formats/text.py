@@ -1,25 +1,34 @@
 """Tells the text formats apart."""
 
 import io
+from dataclasses import replace
 from typing import IO
 
+from baseline_rt.channels import find_channel
 from baseline_rt.engine.recording import Recording
 from baseline_rt.errors import RecordingError
 from baseline_rt.recordings.assembly import assemble
-from baseline_rt.recordings.formats import brainflow, emotiv, openbci
+from baseline_rt.recordings.contents import without_other_data
+from baseline_rt.recordings.formats import brainflow, emotiv, neurosity, openbci, unicorn
 from baseline_rt.recordings.formats.named import layout_by_names
 from baseline_rt.recordings.layout import Channel, FileLayout, Hints
 from baseline_rt.recordings.limits import check_columns
 from baseline_rt.recordings.table import TextTable
-from baseline_rt.recordings.table_head import Head, as_float
+from baseline_rt.recordings.table_head import Head
 
 _RATE_PATTERN = r"sampl\w+[ _](?:rate|frequency)|rate_hz|\bs(?:rate|freq)|\bfs"
 
 
 def read_text(file: IO[bytes], hints: Hints) -> Recording:
     """Read any table of samples."""
-    with io.TextIOWrapper(file, "utf-8-sig", errors="replace") as text:
-        return _read(TextTable(text), hints)
+    try:
+        with io.TextIOWrapper(file, "utf-8-sig") as text:
+            return _read(TextTable(text), hints)
+    except UnicodeDecodeError as error:
+        raise RecordingError(
+            f"The file is not UTF-8 text: it has the byte 0x{error.object[error.start]:02X} of "
+            "another encoding. Save it as UTF-8 (in a spreadsheet, CSV UTF-8)."
+        ) from None
 
 
 def _read(table: TextTable, hints: Hints) -> Recording:
@@ -31,12 +40,20 @@ def _read(table: TextTable, hints: Hints) -> Recording:
         if openbci.has_dummy_row(head):
             table.skip_first_row()
     elif names and hints.board is None:
-        pattern = emotiv.RATE_PATTERN if emotiv.wrote(names) else _RATE_PATTERN
-        layout = layout_by_names(names, head.stated(pattern))
+        layout = layout_by_names(names, _stated_rate(head, names), contents=head.contents)
     else:
-        layout = brainflow.layout(head, hints.board) or _unnamed_layout(head, hints)
+        layout = _unnamed_layout(head, hints)
+        layout = replace(layout, rate_hz=head.stated(_RATE_PATTERN))
     layout = layout.picking(hints.channels, names or _numbered(head))
     return assemble(layout, table.load(layout), hints)
+
+
+def _stated_rate(head: Head, names: list[str]) -> float | None:
+    """From the notes, or from a column of its own, as in OpenViBE 1."""
+    column = find_channel(names, "Sampling Rate", "Sample Rate", "sfreq")
+    if column is not None and (rate_hz := float(head.values(column)[0])) > 0:
+        return rate_hz
+    return head.stated(emotiv.RATE_PATTERN if emotiv.wrote(names) else _RATE_PATTERN)
 
 
 def _numbered(head: Head) -> list[str]:
@@ -44,18 +61,17 @@ def _numbered(head: Head) -> list[str]:
 
 
 def _unnamed_layout(head: Head, hints: Hints) -> FileLayout:
-    """Every column is a channel, but for a first one of times or row numbers."""
-    time = brainflow.time_column(head)
-    if time is not None and hints.channels is None:
+    """A known program's, or else every column that is no text, time or counter is a channel."""
+    if neurosity.wrote(head):
+        return neurosity.layout()
+    if layout := brainflow.layout(head, hints.board):
+        return layout
+    if names := unicorn.missing_names(head):
+        return unicorn.completed(layout_by_names(names, None), names)
+    if brainflow.wrote(head) and hints.channels is None:
         raise RecordingError(
             f"This looks like a BrainFlow file, but no known headset gives {head.width} columns "
             "of EEG. If it is EEG, give `rate_hz` and `channels` (ch1 is the first column)."
         )
     channels = [Channel(name, column) for column, name in enumerate(_numbered(head))]
-    first = [as_float(row[0]) for row in head.rows]
-    # Times and row numbers keep rising, which EEG never does.
-    if len(first) > 50 and first == sorted(first) and first[0] < first[-1]:
-        channels = channels[1:]
-        if time is None and not all(value.is_integer() for value in first):
-            time = 0
-    return FileLayout(channels, head.stated(_RATE_PATTERN), time=time)
+    return without_other_data(FileLayout(channels), head.contents)

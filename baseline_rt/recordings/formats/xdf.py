@@ -2,6 +2,7 @@
 
 import io
 import logging
+import re
 import struct
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -15,14 +16,18 @@ from baseline_rt.arrays import Floats
 from baseline_rt.engine.recording import RecordedMarker, Recording
 from baseline_rt.errors import RecordingError
 from baseline_rt.recordings.assembly import assemble, markers_in
+from baseline_rt.recordings.contents import content_of
 from baseline_rt.recordings.formats.named import layout_by_names
-from baseline_rt.recordings.layout import Columns, Hints, listed
+from baseline_rt.recordings.layout import Columns, Hints
 from baseline_rt.recordings.limits import MAX_COLUMNS, check_columns, check_events, check_values
-from baseline_rt.recordings.names import microvolts_in
+from baseline_rt.recordings.names import listed
+from baseline_rt.recordings.units import scale_to_microvolts
 
 MAGIC = b"XDF:"
 _STREAM_HEADER, _SAMPLES, _CLOCK_OFFSET, _FOOTER = 2, 3, 4, 6
 _MAX_CHUNK_BYTES, _MAX_HEADER_BYTES = 2**28, 2**20
+_FIRST_ROWS = 2000
+_WHOLE_COUNT = re.compile(rb"<sample_count>\d+</sample_count>")
 
 logger = logging.getLogger(__name__)
 logging.getLogger("pyxdf").addHandler(logging.NullHandler())  # it warns of sound files
@@ -75,11 +80,13 @@ def _read(file: IO[bytes], hints: Hints) -> Recording:
     eeg = _choose(streams, hints.stream)
     stamps, values = _load(eeg)
     names = [label or f"ch{i}" for i, label in enumerate(eeg.channel_texts("label"))]
-    layout = layout_by_names(names, eeg.rate_hz).picking(hints.channels, names)
+    contents = [content_of(column.astype(float)) for column in values[:_FIRST_ROWS].T]
+    layout = layout_by_names(names, eeg.rate_hz, eeg.channel_texts("type"), contents)
+    layout = layout.picking(hints.channels, names)
     units = eeg.channel_texts("unit")
     picked = [channel.column for channel in layout.channels]
     samples = np.ascontiguousarray(values[:, picked], np.float64)
-    samples *= [microvolts_in(units[column]) or 1.0 for column in picked]
+    samples *= [scale_to_microvolts(units[column], names[column]) for column in picked]
     markers = [marker for i in layout.markers for marker in markers_in(values[:, i].astype(float))]
     for stream in streams:
         if stream is not eeg and stream.is_markers and stream.n_samples:
@@ -123,6 +130,8 @@ def _gather(file: IO[bytes], wanted: str | None) -> list[_Stream]:
                 needed[stream_id] = max(stream.n_channels, 1)
         elif tag not in (_SAMPLES, _CLOCK_OFFSET, _FOOTER) or stream_id not in needed:
             continue
+        elif tag == _FOOTER and not _WHOLE_COUNT.search(content):
+            continue  # pyxdf fails on a count such as 2560.0, and can do without a footer
         if tag == _SAMPLES:
             count = int.from_bytes(content[1 : 1 + content[0]], "little")
             if count * needed[stream_id] > len(content):

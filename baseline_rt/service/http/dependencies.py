@@ -9,6 +9,7 @@ from starlette.routing import Match
 from starlette.types import Scope
 
 from baseline_rt.api import STREAM_ID_PATTERN
+from baseline_rt.errors import InvalidInputError
 from baseline_rt.service.auth.access import Access
 from baseline_rt.service.auth.policy import check_person
 from baseline_rt.service.auth.principal import Principal
@@ -63,7 +64,10 @@ class PersonRoute(APIRoute):
 
 
 async def _person(name: str, principal: PrincipalDep) -> str:
-    person = clean_name(unquote(name, errors="surrogateescape"))
+    try:
+        person = clean_name(unquote(name, errors="strict"))
+    except UnicodeDecodeError:
+        raise InvalidInputError("A person's name in a path is percent-encoded UTF-8.") from None
     check_person(person, principal)
     return person
 

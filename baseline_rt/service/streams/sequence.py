@@ -6,7 +6,7 @@ from bisect import bisect_right
 import msgspec
 
 from baseline_rt.errors import InvalidInputError
-from baseline_rt.recordings.assembly import is_unix_time
+from baseline_rt.recordings.timestamps import is_unix_time
 
 MAX_INDEX = 2**53  # past this, a JavaScript number skips integers
 MAX_JUMP_S = 366 * 86_400

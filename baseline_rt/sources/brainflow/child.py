@@ -6,7 +6,6 @@ because the service stopped it or died, it releases the board and exits.
 
 import os
 import signal
-import sys
 import threading
 from collections.abc import Callable
 from importlib.resources import files
@@ -35,8 +34,8 @@ class Order(msgspec.Struct):
 
     @property
     def release_s(self) -> float:
-        """How long the board may take to be released."""
-        return 4.0 if self.by_radio else 1.5
+        """How long a release may take. A Muse's driver sleeps 4 s before it disconnects."""
+        return 8.0 if self.by_radio else 1.5
 
 
 class Ready(msgspec.Struct, tag=True):
@@ -115,7 +114,11 @@ def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the service, which stops us.
     output = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Native code prints.
-    order = msgspec.json.decode(sys.stdin.buffer.readline(), type=Order)
+    # On Windows a library that is loading inspects standard input, and hangs while a thread reads
+    # it. Drivers load theirs as a board is opened, so the pipe moves to another descriptor.
+    orders = os.fdopen(os.dup(0), "rb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    order = msgspec.json.decode(orders.readline(), type=Order)
     opened, stop = threading.Event(), threading.Event()
 
     def send(report: Report) -> None:
@@ -123,7 +126,7 @@ def main() -> None:
         output.flush()
 
     def exit_with_parent() -> None:
-        sys.stdin.buffer.read()
+        orders.read()
         stop.set()
         if opened.is_set():
             threading.Event().wait(order.release_s)
@@ -133,7 +136,6 @@ def main() -> None:
         shim = load_board_shim()
     except (ImportError, OSError) as error:
         return send(Refusal(0, str(error)))
-    # Only now: on Windows, a thread that reads the input can hang the loading of a library.
     threading.Thread(target=exit_with_parent, daemon=True).start()
     try:
         board = _open_board(shim, order)

@@ -29,6 +29,7 @@ CANNOT_LOAD = (
 )
 _FATAL_CODES = {0, 14}
 _CANNOT_OPEN_PORT = 2
+_GANGLION_BOARDS = (1, 46)
 _RADIO_ADDRESS = re.compile(r"([0-9a-f]{2}:){5}[0-9a-f]{2}|[0-9a-f-]{36}", re.IGNORECASE)
 _SCANNED = re.compile(r"\] address (\S+)\s+\[[^\n]*\] identifier ([^\r\n]*)")
 
@@ -105,10 +106,14 @@ class BrainFlowSource(Source):
                     f"The profile {self._profile.id}'s playback_file is missing."
                 )
             return {"file": str(file)}
-        if not (self._unit and self._by_radio):
-            return {}
-        is_address = self._connection != "named" and _RADIO_ADDRESS.fullmatch(self._unit)
-        return {"mac_address" if is_address else "serial_number": self._unit}
+        parameters = {}
+        if self._profile.board_id in _GANGLION_BOARDS:
+            # Otherwise firmware 2 is decoded as 3, and a dongle given no MAC never connects.
+            parameters["other_info"] = "fw:auto"
+        if self._unit and self._by_radio:
+            is_address = self._connection != "named" and _RADIO_ADDRESS.fullmatch(self._unit)
+            parameters["mac_address" if is_address else "serial_number"] = self._unit
+        return parameters
 
     def _reach(self, dongle: Dongle) -> str:
         """The port. A board that has failed before is greeted first, which is quicker."""

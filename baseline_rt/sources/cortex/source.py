@@ -14,7 +14,7 @@ from baseline_rt.api import SourceRequest
 from baseline_rt.errors import InvalidInputError, SourceError
 from baseline_rt.profiles import Counter, Profile
 from baseline_rt.sources.continuity import Continuity
-from baseline_rt.sources.cortex.advice import APPROVE
+from baseline_rt.sources.cortex.advice import APPROVE, UnknownCortexError
 from baseline_rt.sources.cortex.client import (
     CLOSE_S,
     NO_CREDENTIALS,
@@ -29,6 +29,7 @@ POLL_S, SCAN_S, CONNECT_S = 0.5, 20.0, 5.0
 CHUNKS_A_SECOND = 32
 # Each session is taken from the licence's quota, which a flapping connection would drain.
 MAX_SESSIONS, SESSION_SPAN_S = 10, 600.0
+MAX_REFUSALS = 3
 _NOT_SENSORS = {"COUNTER", "INTERPOLATED", "RAW_CQ", "MARKER_HARDWARE", "MARKERS"}
 _BEST_CONTACT = 4
 
@@ -47,6 +48,7 @@ class CortexSource(Source):
         self.key = headset_key(self._headset) if self._headset else f"the only {profile.title}"
         self.hint = profile.hint
         self._sessions_at: deque[float] = deque([-math.inf] * MAX_SESSIONS, MAX_SESSIONS)
+        self._n_refusals = 0
 
     async def run(self, feed: Feed) -> None:
         if time.monotonic() - self._sessions_at[0] < SESSION_SPAN_S:
@@ -61,21 +63,31 @@ class CortexSource(Source):
             headset = await self._connect_headset(cortex, feed)
             token = await cortex.authorize()
             self._sessions_at.append(time.monotonic())
-            session = await cortex.ask(
-                "createSession", cortexToken=token, headset=headset["id"], status="active"
-            )
-            cortex.session = session["id"]
             try:
-                await self._stream(cortex, token, headset, feed)
-            finally:
-                with suppress(SourceError, TimeoutError, WebSocketException):
-                    async with asyncio.timeout(CLOSE_S):
-                        await cortex.ask(
-                            "updateSession",
-                            cortexToken=token,
-                            session=session["id"],
-                            status="close",
-                        )
+                await self._run_session(cortex, token, headset, feed)
+            except UnknownCortexError as error:
+                self._n_refusals += 1
+                if self._n_refusals < MAX_REFUSALS:
+                    raise
+                raise FatalSourceError(
+                    f"Cortex refused {MAX_REFUSALS} sessions in a row: {error}"
+                ) from None
+
+    async def _run_session(
+        self, cortex: CortexClient, token: str, headset: dict[str, Any], feed: Feed
+    ) -> None:
+        session = await cortex.ask(
+            "createSession", cortexToken=token, headset=headset["id"], status="active"
+        )
+        cortex.session = session["id"]
+        try:
+            await self._stream(cortex, token, headset, feed)
+        finally:
+            with suppress(SourceError, TimeoutError, WebSocketException):
+                async with asyncio.timeout(CLOSE_S):
+                    await cortex.ask(
+                        "updateSession", cortexToken=token, session=session["id"], status="close"
+                    )
 
     async def _connect_headset(self, cortex: CortexClient, feed: Feed) -> dict[str, Any]:
         scanned_at = asked_at = -math.inf
@@ -124,6 +136,7 @@ class CortexSource(Source):
         kept, names = choose_channels(self._request, sensors)
         rate_hz = float(headset.get("settings", {}).get("eegRate") or self._profile.rate_hz)
         rails_uv = self._request.rails_uv or self._profile.rails_uv
+        self._n_refusals = 0
         feed.connected(Layout(self._profile.id, names, rate_hz, rails_uv))
         decoder = _Decoder(feed, columns, [sensors[column] for column in kept], rate_hz)
         while True:

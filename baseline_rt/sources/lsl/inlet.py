@@ -21,11 +21,12 @@ VANISHED_S = 6.0
 
 
 class Described(NamedTuple):
-    """Each column's label and unit, empty where the sender gives none."""
+    """Each column's label, unit and type, empty where the sender gives none."""
 
     outlet: Outlet
     labels: list[str]
     units: list[str]
+    types: list[str]
 
 
 class Pulled(NamedTuple):
@@ -55,11 +56,11 @@ def receive(seeker: Seeker) -> Generator[str | Described | Pulled | None, None, 
 def _describe(outlet: Outlet, xml: str) -> Described:
     channels = ElementTree.fromstring(xml).findall("desc/channels/channel")[: outlet.n_channels]
     unsaid = [""] * (outlet.n_channels - len(channels))
-    labels, units = (
+    labels, units, types = (
         [channel.findtext(tag, "").strip() for channel in channels] + unsaid
-        for tag in ("label", "unit")
+        for tag in ("label", "unit", "type")
     )
-    return Described(outlet, labels, units)
+    return Described(outlet, labels, units, types)
 
 
 def _pull(inlet: Any, outlet: Outlet, seeker: Seeker) -> Generator[Pulled | None, None, None]:

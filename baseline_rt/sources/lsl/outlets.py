@@ -17,6 +17,9 @@ POLL_S = 0.1
 MAX_LISTED = 12
 
 _BLUEMUSE_NAME = re.compile(r"(.+) \((.+)\) \w+")
+# A source id is `Muse<mac>` from muse-lsl, `Muse_<mac>` from MuseLSL2, `<mac>_eeg` from OpenMuse.
+_AROUND_MUSE_ADDRESS = re.compile(r"^Muse_?|_eeg$")
+_MAC = re.compile(r"[0-9a-f]{2}(?:[:-][0-9a-f]{2}){5}")
 
 
 def load_pylsl() -> ModuleType:
@@ -74,12 +77,17 @@ class Outlet:
         says_so = self.kind.casefold() == "eeg" or self.name == "EmotivDataStream-EEG"
         return says_so and not self.is_text
 
+    @property
+    def is_openmuse(self) -> bool:
+        """Whether OpenMuse sends it, which serves the Athena."""
+        return self.name.startswith(("Muse_EEG", "Muse-EEG")) and self.source_id.endswith("_eeg")
+
     def answers_to(self, address: str) -> bool:
         """Whether a user could mean this outlet. Only whole names count, never parts of them."""
-        names = [*self._addresses(), self.source_id.removeprefix("Muse")]
+        names = [*self._addresses(), _AROUND_MUSE_ADDRESS.sub("", self.source_id)]
         if bluemuse := _BLUEMUSE_NAME.fullmatch(self.name):
             names += bluemuse.groups()
-        return address.casefold() in map(str.casefold, names)
+        return _comparable(address) in map(_comparable, names)
 
     def address_among(self, outlets: Sequence["Outlet"]) -> str:
         """The plainest address that means this outlet and none of the others."""
@@ -195,6 +203,12 @@ class Seeker:
             f"Still searching for an LSL outlet of {self._wanted}{named}. Start its sender, and "
             f"let it through the firewall. Outlets seen: {seen}"
         )
+
+
+def _comparable(address: str) -> str:
+    """Without letter case, and a MAC without its separators, which some senders leave out."""
+    address = address.casefold()
+    return re.sub("[:-]", "", address) if _MAC.fullmatch(address) else address
 
 
 def _listed(items: Iterable[str]) -> str:

@@ -14,6 +14,8 @@ from baseline_rt.sources.source import FatalSourceError, Feed, Source
 from baseline_rt.sources.threads import relay
 
 MAX_LABEL_CHARACTERS = 256
+OPENMUSE_SETTLING_S = 5.0
+"""While OpenMuse fits its clock, its stamps jump as if samples were lost."""
 
 
 class LslSource(Source):
@@ -44,8 +46,9 @@ class LslSource(Source):
     def _open(self, described: Described, feed: Feed) -> None:
         outlet = described.outlet
         feed.claim(f"the LSL outlet {outlet.name!r} ({outlet.uid})")
-        self._columns = read_columns(*described, self._request, self._profile)
-        self._continuity = Continuity(feed, self._columns.layout.rate_hz)
+        self._columns = read_columns(described, self._request, self._profile)
+        settling_s = OPENMUSE_SETTLING_S if outlet.is_openmuse else 0.0
+        self._continuity = Continuity(feed, self._columns.layout.rate_hz, settling_s=settling_s)
         feed.connected(self._columns.layout)
 
     def _suits(self, outlet: Outlet) -> bool:

@@ -1,4 +1,4 @@
-"""Real LSL outlets, laid out and stamped as five programs publish them."""
+"""Real LSL outlets, laid out and stamped as six programs publish them."""
 
 import threading
 import time
@@ -35,6 +35,7 @@ class Sender:
         ticks_a_second=1,
         chunk_rows=12,
         speed=1,
+        true_rate_hz=None,
     ):
         self.address = address or name
         self.signal = np.asarray(signal, np.float32)
@@ -45,7 +46,7 @@ class Sender:
         self.silent = False
         self.n_to_lose = 0
         self.pushed_at = []
-        self._rate_hz, self._chunk_rows, self._speed = rate_hz, chunk_rows, speed
+        self._rate_hz, self._chunk_rows, self._speed = true_rate_hz or rate_hz, chunk_rows, speed
         self._clock, self._ticks_a_second = clock, ticks_a_second
         self._thread = None
         self.start()
@@ -101,6 +102,14 @@ def bluemuse(**options):
     signal = _beside(eeg(), np.nan, 1.8e9)
     outlet = f"{name} (00:55:da:b0:00:01) EEG"
     return Sender(outlet, "LSLBridge", labels, signal, address=name, clock=time.time, **options)
+
+
+def openmuse():
+    """An Athena, centred on 725 µV, with no units and a source id of its MAC without colons."""
+    mac, labels = unique(), [*(f"EEG_{name}" for name in MUSE), *(f"AUX_{n}" for n in range(1, 5))]
+    signal = _beside(eeg() + 725, 0, 0, 0, 0)
+    address = ":".join(mac[i : i + 2] for i in range(0, 12, 2))
+    return Sender("Muse_EEG", f"{mac}_eeg", labels, signal, address=address, unit="", chunk_rows=52)
 
 
 def petal():

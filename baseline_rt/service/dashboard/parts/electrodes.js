@@ -12,7 +12,7 @@ const RING = 0.8;
 
 /** @type {(name: string) => Point | null} */
 function position(name) {
-  const upper = name.toUpperCase();
+  const upper = name.toUpperCase().replace(/^(EEG|RAW)[ ._-]*|(-REF|-LE)?\.*$/g, "");
   const match = /^([A-Z]+?)(Z|10|[1-9])$/.exec(OTHER_NAMES[upper] ?? upper);
   if (!match || !(match[1] in ROWS)) return null;
   const row = ROWS[match[1]];
