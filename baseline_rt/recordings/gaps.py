@@ -19,7 +19,7 @@ MAX_CATCH_UP_S = 120.0
 MAX_JITTER_ALLOWANCE_S = 0.1
 MAX_CLOCK_DRIFT = 0.02
 COUNTER_TRUST_S = 1.0  # a counter further than this from the clock has restarted
-ZERO_TRUST_S = 0.2  # one that lands on zero needs less to be doubted
+ZERO_TRUST_S = 0.2  # the same limit for a counter that jumps to zero
 PACKET_ROWS = 12  # a driver may spread one dropout over a packet's stamps
 
 
@@ -59,9 +59,9 @@ def _lost_by_clock(stamps_s: Floats, rate_hz: float) -> dict[int, int]:
     rows = np.flatnonzero(np.isfinite(stamps_s))
     lag = stamps_s[rows] - rows / rate_hz
     jumps = np.flatnonzero(np.diff(lag) > MIN_GAP_S) + 1
-    # Most jumps begin a burst, and a few glances ahead show the lag back where it was.
-    for glance in np.geomspace(1, LOOK_AHEAD_S * rate_hz, 32, endpoint=False).astype(int):
-        jumps = jumps[lag.take(jumps + glance, mode="clip") > lag[jumps - 1] + MIN_GAP_S]
+    # Most jumps begin a burst, and a few probes further on show the lag back where it was.
+    for ahead in np.geomspace(1, LOOK_AHEAD_S * rate_hz, 32, endpoint=False).astype(int):
+        jumps = jumps[lag.take(jumps + ahead, mode="clip") > lag[jumps - 1] + MIN_GAP_S]
     check_events(len(jumps), "gaps")
     back = max(1, round(LOOK_BACK_S * rate_hz))
     lost: dict[int, int] = {}
@@ -105,7 +105,7 @@ def _lost_by_counter(counter: Floats, cycle: int | None) -> tuple[dict[int, int]
     jumps = np.flatnonzero(steps > step)
     # A Daisy repeats a value when half a sample is missing, and then skips one: nothing is lost.
     lost = steps[jumps] // step * rows_per_value - np.maximum(held[jumps], rows_per_value)
-    is_loss = (lost > 0) & ~_is_habit(values[:-1], jumps)
+    is_loss = (lost > 0) & ~_is_regular_jump(values[:-1], jumps)
     check_events(int(is_loss.sum()), "gaps")
     losses = dict(zip(starts[jumps[is_loss] + 1].tolist(), lost[is_loss].tolist(), strict=True))
     return losses, cycle // step * rows_per_value
@@ -119,8 +119,8 @@ def _runs(counter: Floats) -> tuple[Ints, Ints]:
     return rows[is_new], values[is_new]
 
 
-def _is_habit(values: Ints, jumps: Ints) -> Bools:
-    """A jump that follows the same value cycle after cycle is how this counter counts."""
+def _is_regular_jump(values: Ints, jumps: Ints) -> Bools:
+    """Which jumps follow the same value in every cycle, and so are no loss."""
     origins, which, n_jumps = np.unique(values[jumps], return_inverse=True, return_counts=True)
     _, n_visits = np.unique(values[np.isin(values, origins)], return_counts=True)
     return ((n_jumps >= 3) & (n_jumps > 0.8 * n_visits))[which]

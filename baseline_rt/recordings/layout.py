@@ -1,4 +1,4 @@
-"""Which column holds what: all that differs between the formats, once they are opened."""
+"""A file's layout: which columns hold the EEG, time, counter, markers and flags."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -15,7 +15,7 @@ Rails = tuple[float, float]
 
 
 class Hints(NamedTuple):
-    """What the caller says about a file; `read_recording` explains each."""
+    """The caller's options for a file; `read_recording` explains each."""
 
     rate_hz: float | None = None
     channels: Sequence[str] | None = None
@@ -24,7 +24,7 @@ class Hints(NamedTuple):
 
 
 class Channel(NamedTuple):
-    """An EEG channel, and where it is."""
+    """An EEG channel's name and column."""
 
     name: str
     column: int
@@ -32,7 +32,7 @@ class Channel(NamedTuple):
 
 @dataclass(frozen=True)
 class FileLayout:
-    """Columns are counted from 0."""
+    """The roles of a file's columns, which are counted from 0."""
 
     channels: Sequence[Channel]
     rate_hz: float | None = None
@@ -93,7 +93,7 @@ class FileLayout:
 
 
 class Columns(NamedTuple):
-    """What a layout points at, with one row for each sample."""
+    """The values of a layout's columns, with one row for each sample."""
 
     samples_uv: Floats
     flags: Mapping[int, Floats]

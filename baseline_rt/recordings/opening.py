@@ -34,7 +34,7 @@ def opened(path: str | PathLike[str]) -> Iterator[IO[bytes]]:
 
 
 def first_bytes(file: IO[bytes]) -> bytes:
-    """Enough to tell the format. The file is left at its start."""
+    """The bytes that identify the format. The file is left at its start."""
     start = file.read(256)
     file.seek(0)
     return start
@@ -53,7 +53,7 @@ def _only_member(archive: zipfile.ZipFile, file: IO[bytes]) -> zipfile.ZipInfo:
             "a spreadsheet, save it as CSV UTF-8."
         )
     (member,) = members
-    # Only these two methods can be unpacked a bounded piece at a time.
+    # Only these two methods can be unpacked in blocks of bounded size.
     if member.flag_bits & 1 or member.compress_type not in (
         zipfile.ZIP_STORED,
         zipfile.ZIP_DEFLATED,

@@ -35,7 +35,7 @@ _UNIT_NOTE = re.compile(r"\bunits?[\s:=,;|\"]+([^\s,;|\"]+)", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class Head:
-    """The start of a table."""
+    """A table's dialect, notes, column names, units and first rows."""
 
     separator: str
     decimal_comma: bool
@@ -100,7 +100,7 @@ class Head:
 
 
 def read_head(lines: Sequence[str]) -> Head:
-    """`lines` are the first of the file."""
+    """Parse the first lines of a file."""
     filled = [line for line in lines if line.strip() and not COMMENT.match(line)]
     separator = _choose_separator(filled[:_MAX_LINES_ABOVE_DATA][-20:])
     rows = [split_cells(line, separator) for line in lines[: 2 * _MAX_LINES_ABOVE_DATA]]

@@ -108,7 +108,7 @@ def _check_serial_ports() -> Iterator[Check]:
         if problem := access_problem(port.path):
             yield Check(port.path, "problem", problem)
         elif latency.is_file() and int(latency.read_text()) > 1:
-            advice = f"A Cyton's data will come in lumps. Run `echo 1 | sudo tee {latency}`."
+            advice = f"A Cyton's data will come in bursts. Run `echo 1 | sudo tee {latency}`."
             yield Check(port.path, "note", advice)
         else:
             yield Check(port.path, "ok", port.description)

@@ -1,6 +1,6 @@
 """Finds lost samples, from a packet counter if there is one, and from timestamps.
 
-Stamps are no clock: they bunch, jitter and step back. What counts is the *lag*, a row's stamp
+Timestamps bunch, jitter and step back, so losses are found from the *lag*: a row's stamp
 minus its number over the rate. A late delivery raises the lag for a moment, and a loss for good.
 So after a rise, rows are held until it is clear which it was; other rows pass at once.
 """
@@ -21,8 +21,8 @@ STEADY_JITTER_S = 0.002
 HOLD_S, CROWDED_HOLD_S, MAX_HELD_S = 0.5, 3.0, 10.0
 LOSSY_S = 10.0
 """For this long after a loss, no backlog is waited for."""
-PIECE_S = 0.25
-"""A longer chunk is judged in pieces, so that drift within it is not taken for loss."""
+SEGMENT_S = 0.25
+"""A longer chunk is judged in segments, so that drift within it is not taken for loss."""
 SLEW = 0.1
 """How fast the lag may drift, in seconds a second, because the true rate is not the nominal."""
 STEP_BACK_S, STEP_FORWARD_S = 2.0, 30.0
@@ -43,7 +43,7 @@ class Continuity:
         self._feed, self._rate_hz, self._counter = feed, rate_hz, counter
         self._cycle = counter.modulus // counter.step * counter.samples if counter else 1
         self._min_loss_s = max(MIN_LOSS_S, self._cycle / rate_hz / 2)
-        self._piece_rows = round(PIECE_S * rate_hz)
+        self._segment_rows = round(SEGMENT_S * rate_hz)
         self._last_count: int | None = None
         self._last_stamp = 0.0
         self._n_numbered = self._n_passed = self._n_inferred = 0
@@ -97,14 +97,14 @@ class Continuity:
         return lost
 
     def _release(self, rows: Floats, stamps: Floats, numbers: Ints) -> bool:
-        """Pass on or account for the first held rows; False if more must come first."""
+        """Pass on the first held rows, or count a loss before them; False if undecided."""
         seconds = numbers / self._rate_hz
         lag = stamps - seconds
         if not lag[0] > self._level - STEP_BACK_S:
             self._level = self._last_lag = float(lag[0])
         tolerance_s = min(max(self._min_loss_s, JITTER_FACTOR * self._jitter_s), MAX_TOLERANCE_S)
         late = lag > self._level + tolerance_s
-        n_rows = min(len(rows), self._piece_rows)
+        n_rows = min(len(rows), self._segment_rows)
         if late[0]:
             n_judged = self._count_judged(stamps, seconds, lag, tolerance_s)
             if late[:n_judged].all():
@@ -144,7 +144,7 @@ class Continuity:
         if lost_s > (waited_s := time.monotonic() - self._passed_at) + STEP_FORWARD_S:
             lost_s = waited_s - HOLD_S
         n_lost = max(1, round(lost_s * self._rate_hz))
-        if self._min_loss_s < MAX_TOLERANCE_S:  # The counter has told all but its whole turns.
+        if self._min_loss_s < MAX_TOLERANCE_S:  # The counter misses only whole cycles.
             n_lost = round(n_lost / self._cycle) * self._cycle
         self._n_numbered += n_lost
         self._n_inferred += n_lost

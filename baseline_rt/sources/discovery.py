@@ -1,4 +1,4 @@
-"""What is in reach: serial dongles, LSL outlets and the headsets that Cortex sees."""
+"""Device discovery: serial dongles, LSL outlets and the headsets that Cortex sees."""
 
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
@@ -21,7 +21,7 @@ _NO_BLUETOOTH = (
 
 
 class Found(BaseModel):
-    """Something in reach, as a stream's request would name it."""
+    """A discovered device, with the `device` and `address` that open it."""
 
     device: str | None
     """None for a serial port that no profile knows."""

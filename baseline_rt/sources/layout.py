@@ -11,7 +11,7 @@ from baseline_rt.errors import InvalidInputError
 
 @dataclass(frozen=True)
 class Layout:
-    """The signal that a stream gets. Baselines are filed under `profile`."""
+    """A stream's channels, rate and rails. Baselines are filed under `profile`."""
 
     profile: str
     channels: tuple[str, ...]

@@ -47,10 +47,10 @@ class Sink(Protocol):
         """An event, and its Unix time."""
 
     def on_rate_problem(self, problem: str | None) -> None:
-        """A sender's pace contradicts the stated rate, or with None no longer does."""
+        """The stated rate is contradicted, or with None no longer is."""
 
     def on_rate_doubt(self, in_doubt: bool) -> None:
-        """Such a problem may be about to show."""
+        """The rate looks wrong, but not yet for long enough to be a problem."""
 
     def on_status(self, status: Status) -> None:
         """On a change, and every second while samples are awaited."""
@@ -67,7 +67,7 @@ class Registry(Protocol):
 
 
 class Link:
-    """Keeps one source delivering to one sink. Made by `Supervisor`; it is its source's `Feed`."""
+    """Runs and reconnects one source, and implements its `Feed`. Made by `Supervisor`."""
 
     _sink: Sink
 
@@ -145,7 +145,7 @@ class Link:
 
     @contextmanager
     def sender(self) -> Iterator[PushFeed]:
-        """Admit one sender, and give what takes its samples."""
+        """Accept one sender, and yield the feed for its samples."""
         if not isinstance(self.source, PushSource):
             raise ConflictError("Only a stream of the device `push` takes samples.")
         if self._sender:
@@ -171,7 +171,7 @@ class Link:
             if now - self._reported_at >= REPORT_EVERY_S:
                 self._report()
 
-    # The source's side, which `Feed` describes
+    # The methods of `Feed`
 
     def claim(self, key: str) -> None:
         self._supervisor.claim(key, self)
@@ -280,7 +280,7 @@ class Link:
         if self._connected_at is None or self._deadline is None:
             return
         silent_s = now - max(self._heard_at, self._connected_at)
-        if self.source.patience_s is not None and silent_s > self.source.patience_s:
+        if self.source.silence_timeout_s is not None and silent_s > self.source.silence_timeout_s:
             self._connected_at = None
             self._deadline.reschedule(0)
         elif silent_s > STALL_S and self.state is not SourceState.STALLED:

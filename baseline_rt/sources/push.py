@@ -1,4 +1,4 @@
-"""Samples that a client sends. There is nothing to connect to, and so no task."""
+"""The `push` source, whose samples a client sends over a WebSocket."""
 
 import numpy as np
 

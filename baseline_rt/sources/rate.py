@@ -24,7 +24,7 @@ _FIRST_CHECK_S, _CHECK_EVERY_S, _CLEARED_AFTER_S = 1.0, 0.5, 2.0
 
 
 class RateMeter:
-    """Measures over the last one or two spans, from counts that it is shown once a span."""
+    """The arrival rate over the last one or two spans of `SPAN_S`."""
 
     def __init__(self, now: float, n_samples: int) -> None:
         self._earlier = self._later = (now, n_samples)

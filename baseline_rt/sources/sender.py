@@ -12,7 +12,7 @@ _HELD_S = 2.0
 _BACKLOG_PACE = 2.0
 _LEAST_WATCH_S, _JITTER_S = 0.2, 1.0
 _DOUBT_ENDS_S = 4.0
-"""A sender that has been silent for this long has no pace left to doubt."""
+"""After this much silence, a sender's rate no longer counts as in doubt."""
 
 
 class PushFeed:

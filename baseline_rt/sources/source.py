@@ -1,4 +1,4 @@
-"""What every source offers the supervisor, and what it may tell it."""
+"""The interface of a source, and of the feed that takes its samples."""
 
 from typing import Protocol
 
@@ -12,7 +12,7 @@ Chunk = NDArray[np.float32] | NDArray[np.float64]
 
 
 class FatalSourceError(SourceError):
-    """Trying again cannot help until someone changes something."""
+    """A source error that is not retried, because the user must change something."""
 
 
 class RateVerdict(Protocol):
@@ -25,7 +25,7 @@ class RateVerdict(Protocol):
 
 
 class Feed(Protocol):
-    """Where a connected source puts what it gets. Called on the event loop."""
+    """Receives a connected source's samples and events. Called on the event loop."""
 
     def claim(self, key: str) -> None:
         """Reserve the physical unit that was found; raises `ConflictError` if it is in use."""
@@ -34,10 +34,10 @@ class Feed(Protocol):
         """Say what the connection is waiting for."""
 
     def note(self, remark: str | None) -> None:
-        """Say what is wrong though samples flow, or with None that it is over."""
+        """Set a warning that applies while samples arrive, or clear it with None."""
 
     def connected(self, layout: Layout) -> None:
-        """The unit is open, and samples are due."""
+        """Report that the device is open and samples are expected."""
 
     def samples(self, chunk: Chunk, timestamp: float) -> None:
         """Rows of µV, and the Unix time of the last."""
@@ -46,7 +46,7 @@ class Feed(Protocol):
         """Samples were lost before the next chunk."""
 
     def contact(self, quality: list[float]) -> None:
-        """The maker's word on each electrode, from 0 (none) to 1 (good)."""
+        """The headset's contact quality for each electrode, from 0 (none) to 1 (good)."""
 
     def marker(self, label: str, timestamp: float) -> None:
         """An event, and its Unix time."""
@@ -56,20 +56,20 @@ class Feed(Protocol):
 
 
 class Source:
-    """One way of getting samples. It remembers its unit from one connection to the next."""
+    """A driver that delivers samples, and reconnects to the same device each time."""
 
     key: str | None = None
-    """Names the unit as far as the request does; None if any number may run."""
+    """Identifies the requested device, so that one stream holds it; None if not exclusive."""
     layout: Layout | None = None
-    """None if only a connection can tell."""
+    """None if it is unknown until connected."""
     hint = ""
     """What to check when no signal comes."""
-    patience_s: float | None = None
-    """Silence after which the connection is made anew; None if that cannot help."""
+    silence_timeout_s: float | None = None
+    """Seconds without samples before reconnecting; None never to reconnect for that."""
     max_backoff_s = 0.5
     """The longest wait between tries; short, so that frames resume soon after the signal."""
     live = True
-    """Whether its pace is a headset's, so that another rate than the nominal is a fault."""
+    """Whether samples come in real time, so that their rate is checked against the nominal."""
 
     async def run(self, feed: Feed) -> None:
         """Connect once and deliver. Return at the signal's end; raise `SourceError` to retry."""

@@ -1,4 +1,4 @@
-"""The one supervisor of all sources: who holds which headset, and a watchdog for them all."""
+"""Opens sources, reserves each headset for one stream, and runs their watchdog."""
 
 import asyncio
 import logging

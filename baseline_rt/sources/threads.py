@@ -1,4 +1,4 @@
-"""Blocking drivers, run beside the event loop.
+"""Runs blocking drivers on threads, and hands their results to the event loop.
 
 Each job gets a thread of its own: a classroom of headsets would exhaust a shared pool.
 """
@@ -16,7 +16,7 @@ MAX_WAITING_ITEMS = 64
 JOIN_S = 1.5
 
 
-async def relay(
+async def iterate_in_thread(
     items: Generator[T | None, None, None],
     handle: Callable[[T], None],
     interrupt: Callable[[], None] | None = None,
@@ -47,7 +47,7 @@ async def call(function: Callable[[], T]) -> T:
         yield [function()]
 
     results: list[T] = []
-    await relay(once(), results.extend)
+    await iterate_in_thread(once(), results.extend)
     return results[0]
 
 
@@ -60,7 +60,7 @@ class _Worker(Generic[T]):
     ) -> None:
         self._items, self._handle, self._runs_to_its_end = items, handle, runs_to_its_end
         self._loop = asyncio.get_running_loop()
-        self._room = threading.Semaphore(MAX_WAITING_ITEMS)
+        self._capacity = threading.Semaphore(MAX_WAITING_ITEMS)
         self.outcome: asyncio.Future[Exception | None] = self._loop.create_future()
         self.finished = asyncio.Event()
 
@@ -72,7 +72,7 @@ class _Worker(Generic[T]):
                     if self.outcome.done() and not self._runs_to_its_end:
                         break
                     if item is not None:
-                        self._room.acquire()
+                        self._capacity.acquire()
                         self._loop.call_soon_threadsafe(self._take, item)
         except Exception as error:
             # The driver's objects must be destroyed here, not on the loop with the traceback.
@@ -83,7 +83,7 @@ class _Worker(Generic[T]):
             self._loop.call_soon_threadsafe(self.finished.set)
 
     def _take(self, item: T) -> None:
-        self._room.release()
+        self._capacity.release()
         if not self.outcome.done():
             try:
                 self._handle(item)

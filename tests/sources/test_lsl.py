@@ -11,8 +11,8 @@ from baseline_rt.errors import ConflictError, InvalidInputError
 from baseline_rt.profiles import find_profile
 from baseline_rt.sources.lsl.clock import SenderClock
 from baseline_rt.sources.lsl.columns import read_columns
-from baseline_rt.sources.lsl.inlet import Described
-from baseline_rt.sources.lsl.outlets import Outlet, Seeker
+from baseline_rt.sources.lsl.inlet import OutletDescription
+from baseline_rt.sources.lsl.outlets import Outlet, OutletFinder
 from baseline_rt.sources.source import FatalSourceError
 from tests.sources.bench import wait_until
 from tests.sources.emulators import outlets
@@ -92,18 +92,18 @@ def outlet(name="Muse", source_id="Muse01", uid="a", n_channels=5, host="pc", **
 
 
 def test_with_no_address_only_a_lone_outlet_is_taken():
-    seeker = Seeker(None, lambda each: each.is_eeg, "EEG")
+    finder = OutletFinder(None, lambda each: each.is_eeg, "EEG")
     with pytest.raises(FatalSourceError, match="'Muse01', 'Muse02'"):
-        seeker.choose([outlet(), outlet(source_id="Muse02", uid="b")])
-    assert seeker.choose([outlet(kind="PPG", uid="b"), outlet()]).uid == "a"
+        finder.choose([outlet(), outlet(source_id="Muse02", uid="b")])
+    assert finder.choose([outlet(kind="PPG", uid="b"), outlet()]).uid == "a"
 
 
 def test_a_twin_that_ran_beside_the_lost_outlet_is_not_its_successor():
-    seeker = Seeker("a", lambda each: each.is_eeg, "EEG")
+    finder = OutletFinder("a", lambda each: each.is_eeg, "EEG")
     early, late = outlet(uid="b", created_at=5), outlet(uid="c", created_at=20)
-    seeker.choose([outlet(created_at=10), early])
-    seeker.alive_until = 30
-    assert seeker.choose([early, late, outlet(uid="d", created_at=31)]).uid == "d"
+    finder.choose([outlet(created_at=10), early])
+    finder.alive_until = 30
+    assert finder.choose([early, late, outlet(uid="d", created_at=31)]).uid == "d"
 
 
 def test_an_address_is_a_whole_name():
@@ -145,10 +145,10 @@ def test_a_sender_at_twice_its_stated_rate_is_reported_but_a_fast_replay_is_not(
 
 def columns(n_columns, profile=None, labels=None, units=None, types=None, name=None, **request):
     sender = outlet(name or "obci_eeg1", name or "openbcigui", n_channels=n_columns)
-    unsaid = [""] * n_columns
+    blank = [""] * n_columns
     request = SourceRequest(device="lsl", **request)
     return read_columns(
-        Described(sender, labels or unsaid, units or unsaid, types or unsaid), request, profile
+        OutletDescription(sender, labels or blank, units or blank, types or blank), request, profile
     )
 
 

@@ -83,7 +83,7 @@ def test_a_senders_pause_is_no_gap_but_the_time_between_senders_is(bench, impati
 class Headset(Source):
     """Gives half its rate, and on each connection the next of its montages."""
 
-    patience_s = 0.2
+    silence_timeout_s = 0.2
 
     def __init__(self, *montages, n_chunks=1):
         self.montages, self.n_chunks = list(montages), n_chunks

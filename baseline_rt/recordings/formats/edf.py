@@ -29,7 +29,7 @@ _MICROVOLTS = ("\xc2\xb5V", "\xce\xbcV", "\x83\xcaV")
 
 
 def is_edf(start: bytes) -> bool:
-    """By the header's own length, since old Emotiv programs misuse the version field."""
+    """Whether it is EDF or BDF, by the header's length, as Emotiv misuses the version field."""
     n_bytes, n_signals = start[184:192].strip(b" \0"), start[252:256].strip(b" \0")
     if n_bytes.isdigit() and n_signals.isdigit() and int(n_bytes) == 256 * (int(n_signals) + 1):
         return True
@@ -37,7 +37,7 @@ def is_edf(start: bytes) -> bool:
 
 
 def read_edf(file: IO[bytes], hints: Hints) -> Recording:
-    """The size of the file is trusted over the header's count of records."""
+    """Read EDF or BDF. The file's size is trusted over the header's count of records."""
     try:
         with warnings.catch_warnings(action="ignore"):
             return _read(_open(file), hints)

@@ -14,7 +14,7 @@ _TITLE = re.compile(r"% *(?:openbci|obci)", re.IGNORECASE)
 
 
 def wrote(head: Head) -> bool:
-    """By the title or, if that was deleted, by the column names."""
+    """Whether the GUI wrote it, by its title or else its column names."""
     return (
         bool(_TITLE.search(head.notes))
         or find_channel(head.names or [], "EXG Channel 0") is not None
@@ -27,7 +27,7 @@ def numbered_channels(n_channels: int) -> list[Channel]:
 
 
 def board_layout(channels: list[Channel], is_ganglion: bool) -> FileLayout:
-    """What follows from the board, whose counter is the first column."""
+    """The board's rates, rails and counter, which is the first column."""
     if is_ganglion:
         rails_uv, rates_hz, cycle = rails_of("ganglion"), [200.0], 100
     else:

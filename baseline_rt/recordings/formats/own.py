@@ -58,7 +58,7 @@ def _read(file: IO[bytes], hints: Hints, samples: IO[bytes]) -> Recording:
                 marks.append(command)
             case ReportContact() if len(command.quality) == n_channels:
                 quality = tuple(command.quality[column] for column in picked)
-                # A headset repeats its word twice a second. NaN equals itself only as text.
+                # Contact quality is repeated twice a second. NaN equals itself only as text.
                 if not contact or repr(quality) != repr(contact[-1].quality):
                     contact.append(RecordedContact(n_rows, quality))
             case SetRails():

@@ -1,4 +1,4 @@
-"""Tells the text formats apart."""
+"""Identifies the format of a text table, and reads it."""
 
 import io
 from dataclasses import replace

@@ -1,7 +1,7 @@
 """The process that holds one BrainFlow board, so that a native crash costs only a reconnect.
 
-It reads one `Order` from its input and writes `Report`s, a JSON line each. When its input closes,
-because the service stopped it or died, it releases the board and exits.
+It reads one `BoardConfig` from its input and writes `ChildMessage`s, a JSON line each. When its
+input closes, because the service stopped it or died, it releases the board and exits.
 """
 
 import os
@@ -21,7 +21,7 @@ BUFFER_S = 60
 PLAYBACK_BOARD = -3
 
 
-class Order(msgspec.Struct):
+class BoardConfig(msgspec.Struct):
     """Which board to open, and which of its EEG channels to send."""
 
     board_id: int
@@ -48,14 +48,14 @@ class Rows(msgspec.Struct, tag=True):
     data: bytes
 
 
-class Refusal(msgspec.Struct, tag=True):
+class BoardFailure(msgspec.Struct, tag=True):
     """Why the board cannot be opened: BrainFlow's exit code, or 0 if BrainFlow cannot load."""
 
     code: int
     text: str
 
 
-Report = Ready | Rows | Refusal
+ChildMessage = Ready | Rows | BoardFailure
 
 
 def load_board_shim() -> ModuleType:
@@ -69,34 +69,34 @@ def load_board_shim() -> ModuleType:
     return module
 
 
-def _open_board(shim: ModuleType, order: Order) -> Any:
+def _open_board(shim: ModuleType, config: BoardConfig) -> Any:
     parameters = shim.BrainFlowInputParams()
-    vars(parameters).update(order.parameters, master_board=order.board_id)
-    board = shim.BoardShim(PLAYBACK_BOARD if parameters.file else order.board_id, parameters)
-    if order.scan_log:
-        board.set_log_file(order.scan_log)
+    vars(parameters).update(config.parameters, master_board=config.board_id)
+    board = shim.BoardShim(PLAYBACK_BOARD if parameters.file else config.board_id, parameters)
+    if config.scan_log:
+        board.set_log_file(config.scan_log)
         board.enable_dev_board_logger()
     board.prepare_session()
     board.disable_board_logger()
     return board
 
 
-def _start(board: Any, order: Order) -> list[int]:
+def _start(board: Any, config: BoardConfig) -> list[int]:
     """Start streaming, and give the rows of the board's data that are to be sent."""
-    layout = board.get_board_descr(order.board_id)
-    eeg_rows = [layout["eeg_channels"][column] for column in order.columns]
-    for command in order.commands:
+    layout = board.get_board_descr(config.board_id)
+    eeg_rows = [layout["eeg_channels"][column] for column in config.columns]
+    for command in config.commands:
         board.config_board(command)
-    board.start_stream(round(BUFFER_S * order.rate_hz))
+    board.start_stream(round(BUFFER_S * config.rate_hz))
     return [layout["timestamp_channel"], layout["package_num_channel"], *eeg_rows]
 
 
 def _stream(
-    board: Any, order: Order, send: Callable[[Report], None], stop: threading.Event
+    board: Any, config: BoardConfig, send: Callable[[ChildMessage], None], stop: threading.Event
 ) -> None:
     silent_s = 0.0
     try:
-        rows = _start(board, order)
+        rows = _start(board, config)
         send(Ready())
         while not stop.wait(POLL_S):
             silent_s += POLL_S
@@ -104,47 +104,47 @@ def _stream(
                 silent_s = 0.0
                 send(Rows(board.get_board_data()[rows].T.tobytes()))
     finally:
-        # A silent Cyton has nothing to stop, and its driver would take a second over it.
-        if silent_s < SILENT_S or order.by_radio:
+        # A silent Cyton is not streaming, and releasing it would take a second.
+        if silent_s < SILENT_S or config.by_radio:
             board.release_session()
 
 
 def main() -> None:
-    """Serve one order."""
+    """Read one board's configuration, and stream that board until stopped."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the service, which stops us.
     output = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # Native code prints.
+    os.dup2(2, 1)  # Native code prints to standard output.
     # On Windows a library that is loading inspects standard input, and hangs while a thread reads
     # it. Drivers load theirs as a board is opened, so the pipe moves to another descriptor.
-    orders = os.fdopen(os.dup(0), "rb")
+    parent_pipe = os.fdopen(os.dup(0), "rb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    order = msgspec.json.decode(orders.readline(), type=Order)
+    config = msgspec.json.decode(parent_pipe.readline(), type=BoardConfig)
     opened, stop = threading.Event(), threading.Event()
 
-    def send(report: Report) -> None:
-        output.write(msgspec.json.encode(report) + b"\n")
+    def send(message: ChildMessage) -> None:
+        output.write(msgspec.json.encode(message) + b"\n")
         output.flush()
 
     def exit_with_parent() -> None:
-        orders.read()
+        parent_pipe.read()
         stop.set()
         if opened.is_set():
-            threading.Event().wait(order.release_s)
+            threading.Event().wait(config.release_s)
         os._exit(0)
 
     try:
         shim = load_board_shim()
     except (ImportError, OSError) as error:
-        return send(Refusal(0, str(error)))
+        return send(BoardFailure(0, str(error)))
     threading.Thread(target=exit_with_parent, daemon=True).start()
     try:
-        board = _open_board(shim, order)
+        board = _open_board(shim, config)
         opened.set()
-        _stream(board, order, send, stop)
+        _stream(board, config, send, stop)
     except shim.BrainFlowError as error:
-        send(Refusal(error.exit_code, str(error)))
+        send(BoardFailure(error.exit_code, str(error)))
     except LookupError:
-        send(Refusal(0, "it lacks the profile's channels"))
+        send(BoardFailure(0, "it lacks the profile's channels"))
     os._exit(0)  # Drivers' destructors are known to hang and abort.
 
 

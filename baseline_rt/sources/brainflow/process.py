@@ -1,4 +1,4 @@
-"""Running BrainFlow's child process from the event loop."""
+"""Runs BrainFlow's child process from the event loop."""
 
 import subprocess
 import sys
@@ -9,28 +9,30 @@ import msgspec
 
 from baseline_rt.errors import SourceError
 from baseline_rt.sources.brainflow import child as brainflow_child
-from baseline_rt.sources.brainflow.child import Order, Report
-from baseline_rt.sources.threads import relay
+from baseline_rt.sources.brainflow.child import BoardConfig, ChildMessage
+from baseline_rt.sources.threads import iterate_in_thread
 
 # -P keeps the working folder's files from shadowing libraries.
 _COMMAND = [sys.executable, "-P", "-m", brainflow_child.__name__]
 
 
-async def run_child(order: Order, handle: Callable[[Report], None]) -> None:
-    """Handle a child's reports until it dies, which raises `SourceError`, or is stopped."""
+async def run_child(config: BoardConfig, handle: Callable[[ChildMessage], None]) -> None:
+    """Handle a child's messages until it dies, which raises `SourceError`, or is stopped."""
     child = _spawn()
-    orders = child.stdin
-    assert orders
+    parent_pipe = child.stdin
+    assert parent_pipe
 
-    def dismiss() -> None:
+    def close_input() -> None:
         with suppress(OSError):
-            orders.close()
+            parent_pipe.close()
 
     try:
         with suppress(OSError):  # It has died already, which its reader reports.
-            orders.write(msgspec.json.encode(order) + b"\n")
-            orders.flush()
-        await relay(_reports(child), handle, dismiss, join_s=order.release_s + 0.25)
+            parent_pipe.write(msgspec.json.encode(config) + b"\n")
+            parent_pipe.flush()
+        await iterate_in_thread(
+            _messages(child), handle, close_input, join_s=config.release_s + 0.25
+        )
     finally:
         child.kill()
 
@@ -44,9 +46,9 @@ def _spawn() -> subprocess.Popen[bytes]:
         raise SourceError(f"BrainFlow's process could not start: {error.strerror}.") from None
 
 
-def _reports(child: subprocess.Popen[bytes]) -> Generator[Report, None, None]:
+def _messages(child: subprocess.Popen[bytes]) -> Generator[ChildMessage, None, None]:
     assert child.stdout
-    decoder = msgspec.json.Decoder(Report)
+    decoder = msgspec.json.Decoder(ChildMessage)
     with child.stdout:
         for line in child.stdout:
             if line.endswith(b"\n"):  # A crash can cut the last one short.

@@ -74,7 +74,7 @@ class Dongle:
 
     @property
     def key(self) -> str:
-        """Names the dongle, or what is known of it."""
+        """Identifies the dongle by its serial number, or else by its port."""
         if self._port and self._port.serial_number:
             return f"the dongle {self._port.serial_number}"
         path = self._port.path if self._port else self._wanted

@@ -11,7 +11,7 @@ import numpy as np
 from baseline_rt.api import SourceRequest
 from baseline_rt.errors import InvalidInputError, SourceError
 from baseline_rt.profiles import Profile
-from baseline_rt.sources.brainflow.child import Order, Ready, Refusal, Report, Rows
+from baseline_rt.sources.brainflow.child import BoardConfig, BoardFailure, ChildMessage, Ready, Rows
 from baseline_rt.sources.brainflow.process import run_child
 from baseline_rt.sources.brainflow.serial_ports import Dongle, access_problem, greet
 from baseline_rt.sources.continuity import Continuity
@@ -19,8 +19,8 @@ from baseline_rt.sources.layout import Layout, choose_channels
 from baseline_rt.sources.source import FatalSourceError, Feed, Source, headset_key
 from baseline_rt.sources.threads import call
 
-# A radio link is slow to make anew, and a serial one quick.
-PATIENCE_S, RADIO_PATIENCE_S = 1.5, 4.0
+# Reconnecting takes longer by radio than by a serial port.
+SILENCE_TIMEOUT_S, RADIO_SILENCE_TIMEOUT_S = 1.5, 4.0
 RADIO_BACKOFF_S = 2.0
 
 CANNOT_LOAD = (
@@ -35,7 +35,7 @@ _SCANNED = re.compile(r"\] address (\S+)\s+\[[^\n]*\] identifier ([^\r\n]*)")
 
 
 class BrainFlowSource(Source):
-    """One board. A driver that is not told which one takes the first that it meets."""
+    """One BrainFlow board. With no address, its driver takes the first that it finds."""
 
     layout: Layout
 
@@ -87,7 +87,7 @@ class BrainFlowSource(Source):
             feed.claim(self._dongle.key)
         with TemporaryDirectory(prefix="baseline-rt-", ignore_cleanup_errors=True) as folder:
             scanning = self._connection == "bluetooth" and not self._unit
-            order = Order(
+            config = BoardConfig(
                 self._profile.board_id or 0,
                 parameters,
                 self._profile.commands,
@@ -97,7 +97,7 @@ class BrainFlowSource(Source):
                 str(Path(folder, "scan.log")) if scanning else None,
             )
             continuity = Continuity(feed, self.layout.rate_hz, self._profile.counter)
-            await run_child(order, lambda report: self._handle(report, order, feed, continuity))
+            await run_child(config, lambda message: self._handle(message, config, feed, continuity))
 
     def _parameters(self) -> dict[str, str]:
         if file := self._profile.playback_file:
@@ -116,7 +116,7 @@ class BrainFlowSource(Source):
         return parameters
 
     def _reach(self, dongle: Dongle) -> str:
-        """The port. A board that has failed before is greeted first, which is quicker."""
+        """The port. After a failure the board is probed first, which is faster than its driver."""
         path = dongle.locate()
         if problem := access_problem(path):
             raise SourceError(problem)
@@ -125,36 +125,40 @@ class BrainFlowSource(Source):
         self._has_tried = True
         return path
 
-    def _handle(self, report: Report, order: Order, feed: Feed, continuity: Continuity) -> None:
-        if isinstance(report, Rows):
-            continuity.add_table(np.frombuffer(report.data).reshape(-1, 2 + len(self._columns)))
-        elif isinstance(report, Ready):
-            if order.scan_log:
-                log = Path(order.scan_log).read_text(errors="replace")
+    def _handle(
+        self, message: ChildMessage, config: BoardConfig, feed: Feed, continuity: Continuity
+    ) -> None:
+        if isinstance(message, Rows):
+            continuity.add_table(np.frombuffer(message.data).reshape(-1, 2 + len(self._columns)))
+        elif isinstance(message, Ready):
+            if config.scan_log:
+                log = Path(config.scan_log).read_text(errors="replace")
                 if unit := scanned_unit(log, self._profile):
                     self._unit, name = unit
                     feed.claim(headset_key(self._unit))
                     feed.claim(headset_key(name))
             self._has_opened = True
             if self._is_identified:
-                self.patience_s = RADIO_PATIENCE_S if self._by_radio else PATIENCE_S
+                self.silence_timeout_s = (
+                    RADIO_SILENCE_TIMEOUT_S if self._by_radio else SILENCE_TIMEOUT_S
+                )
             feed.connected(self.layout)
         else:
-            raise self._explain(report)
+            raise self._explain(message)
 
-    def _explain(self, refusal: Refusal) -> SourceError:
-        if refusal.code in _FATAL_CODES:
-            return FatalSourceError(CANNOT_LOAD.format(refusal.text))
+    def _explain(self, failure: BoardFailure) -> SourceError:
+        if failure.code in _FATAL_CODES:
+            return FatalSourceError(CANNOT_LOAD.format(failure.text))
         advice = self.hint
-        if refusal.code == _CANNOT_OPEN_PORT and self._dongle:
+        if failure.code == _CANNOT_OPEN_PORT and self._dongle:
             advice = "Close other programs that use its serial port."
-        elif refusal.code == _CANNOT_OPEN_PORT:
+        elif failure.code == _CANNOT_OPEN_PORT:
             advice = f"Switch this computer's Bluetooth on. {advice}"
-        return SourceError(f"The {self._profile.title} did not connect ({refusal.text}). {advice}")
+        return SourceError(f"The {self._profile.title} did not connect ({failure.text}). {advice}")
 
 
 def scanned_unit(log: str, profile: Profile) -> tuple[str, str] | None:
-    """The address and name of the headset that a driver's scan met, as its log tells."""
+    """The address and name of the headset that the driver found, from its scan log."""
     met = {unit for unit in _SCANNED.findall(log) if unit[1].startswith(profile.name_prefixes)}
     if len(met) > 1:
         names = ", ".join(sorted(name for _, name in met))

@@ -1,4 +1,4 @@
-"""JSON-RPC with Emotiv's Cortex service, over verified TLS, with no secret let out."""
+"""JSON-RPC with Emotiv's Cortex service, over verified TLS. Errors and logs hold no secret."""
 
 import asyncio
 import logging
@@ -113,7 +113,7 @@ class CortexClient:
         return explain_error(int(error["code"]), message[:MAX_MESSAGE_CHARACTERS])
 
     def _concerns_us(self, warning: dict[str, Any]) -> bool:
-        """Cortex warns every client of every headset's troubles."""
+        """Whether it is about our headset or session; Cortex sends every client all warnings."""
         about = warning.get("message")
         return not isinstance(about, dict) or (
             about.get("headsetId", self.headset) == self.headset

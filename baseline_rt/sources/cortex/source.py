@@ -37,7 +37,7 @@ _BEST_CONTACT = 4
 class CortexSource(Source):
     """One headset, known by its Cortex id."""
 
-    patience_s = 35.0  # Cortex keeps a silent headset's session for 30 s, and resumes it.
+    silence_timeout_s = 35.0  # Cortex keeps a silent headset's session for 30 s, and resumes it.
 
     def __init__(self, request: SourceRequest, profile: Profile) -> None:
         self._options = CortexOptions()

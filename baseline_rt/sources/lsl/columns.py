@@ -1,4 +1,4 @@
-"""What an LSL outlet's columns hold, given what each known sender leaves unsaid."""
+"""Maps an LSL outlet's columns to channels, filling in what known senders leave out."""
 
 import logging
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ from baseline_rt.recordings.names import describe_left_out, eeg_columns, possibl
 from baseline_rt.recordings.units import scale_to_microvolts
 from baseline_rt.settings import MAX_CHANNELS, MAX_RATE_HZ, MIN_RATE_HZ
 from baseline_rt.sources.layout import Layout, choose_channels, placeholders
-from baseline_rt.sources.lsl.inlet import Described
+from baseline_rt.sources.lsl.inlet import OutletDescription
 from baseline_rt.sources.lsl.outlets import Outlet
 
 logger = logging.getLogger(__name__)
@@ -45,7 +45,7 @@ class ColumnMap:
 
 
 def read_columns(
-    described: Described, request: SourceRequest, profile: Profile | None
+    described: OutletDescription, request: SourceRequest, profile: Profile | None
 ) -> ColumnMap:
     """Which of an outlet's columns a request takes, with their names, unit and rails."""
     outlet, labels, units, types = described

@@ -1,4 +1,4 @@
-"""Finding LSL outlets, and choosing one without ever guessing."""
+"""Finds LSL outlets and chooses one. An ambiguous address is an error."""
 
 import re
 import threading
@@ -37,7 +37,7 @@ def load_pylsl() -> ModuleType:
 
 @dataclass(frozen=True)
 class Outlet:
-    """What a search tells about an outlet. `uid` changes whenever its sender restarts."""
+    """An outlet's resolved description. `uid` changes whenever its sender restarts."""
 
     name: str
     kind: str
@@ -73,7 +73,7 @@ class Outlet:
 
     @property
     def is_eeg(self) -> bool:
-        """Whether it says that it is EEG."""
+        """Whether its type or name declares it as EEG."""
         says_so = self.kind.casefold() == "eeg" or self.name == "EmotivDataStream-EEG"
         return says_so and not self.is_text
 
@@ -83,14 +83,14 @@ class Outlet:
         return self.name.startswith(("Muse_EEG", "Muse-EEG")) and self.source_id.endswith("_eeg")
 
     def answers_to(self, address: str) -> bool:
-        """Whether a user could mean this outlet. Only whole names count, never parts of them."""
+        """Whether the address matches this outlet. Only whole names count, never parts of them."""
         names = [*self._addresses(), _AROUND_MUSE_ADDRESS.sub("", self.source_id)]
         if bluemuse := _BLUEMUSE_NAME.fullmatch(self.name):
             names += bluemuse.groups()
         return _comparable(address) in map(_comparable, names)
 
     def address_among(self, outlets: Sequence["Outlet"]) -> str:
-        """The plainest address that means this outlet and none of the others."""
+        """The simplest address that matches this outlet and none of the others."""
         others = [outlet for outlet in outlets if outlet != self]
         for address in self._addresses():
             if address and not any(other.answers_to(address) for other in others):
@@ -101,8 +101,8 @@ class Outlet:
         return [self.name, self.source_id, f"{self.name}@{self.host}", self.uid]
 
 
-class _Lookout:
-    """The one search that all who are looking share, for as long as any is.
+class _SharedResolver:
+    """One LSL resolver, shared by all searches and kept while any is running.
 
     Each search holds several of the 32 ports that LSL has on a computer. A classroom of them would
     leave none for the outlets that they are looking for.
@@ -131,37 +131,37 @@ class _Lookout:
         return [Outlet.of(info) for info in self._resolver.results()]
 
 
-_lookout = _Lookout()
+_shared_resolver = _SharedResolver()
 
 
 def visible_outlets() -> list[Outlet]:
     """One bounded search."""
-    with _lookout:
+    with _shared_resolver:
         time.sleep(SEARCH_S)
-        return _lookout.outlets()
+        return _shared_resolver.outlets()
 
 
-class Seeker:
-    """Finds the one outlet that suits, and after that only the same unit."""
+class OutletFinder:
+    """Finds the one matching outlet, and on reconnection only the same device."""
 
     def __init__(self, address: str | None, suits: Callable[[Outlet], bool], wanted: str) -> None:
         self._found: Outlet | None = None
         self.alive_until = 0.0
-        """When the found outlet last spoke, on its own host's LSL clock."""
+        """When the found outlet last sent samples, on its own host's LSL clock."""
         self._address, self._suits, self._wanted = address, suits, wanted
-        self._twins: set[str] = set()
+        self._concurrent_uids: set[str] = set()
 
     def search(self) -> Generator[str | None, None, Outlet]:
         """Block until the outlet is there, yielding advice meanwhile."""
         began_at = missed_at = time.monotonic()
-        with _lookout:
+        with _shared_resolver:
             while True:
                 time.sleep(POLL_S)
-                outlets, now = _lookout.outlets(), time.monotonic()
+                outlets, now = _shared_resolver.outlets(), time.monotonic()
                 n_candidates = len(self._candidates(outlets))
                 if not n_candidates:
                     missed_at = now
-                # A rival needs time to answer, and one that has just died needs time to fade.
+                # Wait for a second match to answer, or for a dead one to be forgotten.
                 elif now - missed_at >= SEARCH_S + FORGET_S * (n_candidates > 1):
                     return self.choose(outlets)
                 overdue = not n_candidates and now - began_at > SEARCH_S
@@ -176,17 +176,19 @@ class Seeker:
                 + _listed(repr(outlet.address_among(candidates)) for outlet in candidates)
             )
         self._found = chosen = candidates[0]
-        self._twins |= {each.uid for each in outlets if each.unit == chosen.unit} - {chosen.uid}
+        self._concurrent_uids |= {each.uid for each in outlets if each.unit == chosen.unit} - {
+            chosen.uid
+        }
         return chosen
 
     def _candidates(self, outlets: Sequence[Outlet]) -> list[Outlet]:
         if (found := self._found) is not None:
-            # One that ran beside ours is another headset, though it bears the same names.
+            # An outlet that ran at the same time is another headset, whatever its names.
             successors = [
                 each
                 for each in outlets
                 if each.unit == found.unit
-                and each.uid not in (found.uid, *self._twins)
+                and each.uid not in (found.uid, *self._concurrent_uids)
                 and not found.created_at < each.created_at < self.alive_until
             ]
             return successors or [each for each in outlets if each.uid == found.uid]

@@ -8,10 +8,10 @@ from baseline_rt.profiles import Profile
 from baseline_rt.settings import MIN_RATE_HZ
 from baseline_rt.sources.continuity import Continuity
 from baseline_rt.sources.lsl.columns import ColumnMap, read_columns
-from baseline_rt.sources.lsl.inlet import Described, Pulled, receive
-from baseline_rt.sources.lsl.outlets import Outlet, Seeker
+from baseline_rt.sources.lsl.inlet import OutletDescription, PulledChunk, receive
+from baseline_rt.sources.lsl.outlets import Outlet, OutletFinder
 from baseline_rt.sources.source import FatalSourceError, Feed, Source
-from baseline_rt.sources.threads import relay
+from baseline_rt.sources.threads import iterate_in_thread
 
 MAX_LABEL_CHARACTERS = 256
 OPENMUSE_SETTLING_S = 5.0
@@ -30,20 +30,20 @@ class LslSource(Source):
         address = request.address
         self.key = f"the LSL outlet {address.casefold()!r}" if address else "the only LSL outlet"
         self._request, self._profile = request, profile
-        self._seeker = Seeker(address, self._suits, "EEG")
+        self._finder = OutletFinder(address, self._suits, "EEG")
 
     async def run(self, feed: Feed) -> None:
-        def handle(item: str | Described | Pulled) -> None:
-            if isinstance(item, Pulled):
+        def handle(item: str | OutletDescription | PulledChunk) -> None:
+            if isinstance(item, PulledChunk):
                 self._continuity.add(self._columns.extract(item.rows), item.stamps)
-            elif isinstance(item, Described):
+            elif isinstance(item, OutletDescription):
                 self._open(item, feed)
             else:
                 feed.advise(item)
 
-        await relay(receive(self._seeker), handle)
+        await iterate_in_thread(receive(self._finder), handle)
 
-    def _open(self, described: Described, feed: Feed) -> None:
+    def _open(self, described: OutletDescription, feed: Feed) -> None:
         outlet = described.outlet
         feed.claim(f"the LSL outlet {outlet.name!r} ({outlet.uid})")
         self._columns = read_columns(described, self._request, self._profile)
@@ -58,14 +58,16 @@ class LslSource(Source):
 
 
 class LslMarkers(Source):
-    """One outlet of events. Its troubles are noted, and never stop the signal."""
+    """One outlet of markers. Its errors become advice, and never stop the signal."""
 
     def __init__(self, address: str) -> None:
-        self._seeker = Seeker(address, lambda each: each.is_text or not each.rate_hz, "markers")
+        self._finder = OutletFinder(
+            address, lambda each: each.is_text or not each.rate_hz, "markers"
+        )
 
     async def run(self, feed: Feed) -> None:
-        def handle(item: str | Described | Pulled) -> None:
-            if isinstance(item, Pulled):
+        def handle(item: str | OutletDescription | PulledChunk) -> None:
+            if isinstance(item, PulledChunk):
                 for row, stamp in zip(item.rows.tolist(), item.stamps.tolist(), strict=True):
                     feed.marker(",".join(map(_text, row))[:MAX_LABEL_CHARACTERS], stamp)
             else:
@@ -73,7 +75,7 @@ class LslMarkers(Source):
 
         while True:
             try:
-                await relay(receive(self._seeker), handle)
+                await iterate_in_thread(receive(self._finder), handle)
             except SourceError as error:
                 feed.note(f"No markers are coming. {error}")
                 if isinstance(error, FatalSourceError):
