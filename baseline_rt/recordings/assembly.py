@@ -76,6 +76,8 @@ def _stamps_in_seconds(layout: FileLayout, columns: Columns, hints: Hints) -> Fl
             stamps *= unit_s
             stamps[stamps < UNIX_RANGE_S[0]] = np.nan  # rows that were never stamped
             return stamps
+        if layout.time_in_ms:
+            return stamps / 1000
         rate_hz = hints.rate_hz or layout.rate_hz or 250.0
         if rate_hz != 1000 and np.nanmedian(np.diff(stamps)) == 1:
             return None  # a "time" that counts samples

@@ -44,6 +44,8 @@ class FileLayout:
     rails_uv: Sequence[Rails] = ()
     """Those that the amplifier may have had, the likeliest first."""
     time: int | None = None
+    time_in_ms: bool = False
+    """Whether the time column's name says so."""
     milliseconds: int | None = None
     """To be added to `time`."""
     counter: int | None = None

@@ -28,7 +28,7 @@ _CLOCK = re.compile(
     r" ?(?:[ap]m|z|utc|[-+]\d\d:?\d\d)?",
     re.IGNORECASE,
 )
-_TIME_OF_DAY = re.compile(r"\d:\d\d(?:[:.,]\d|$)")
+_TIME_OF_DAY = re.compile(r"\d:\d\d?(?:[:.,]\d|$)")
 _THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 _UNIT_NOTE = re.compile(r"\bunits?[\s:=,;|\"]+([^\s,;|\"]+)", re.IGNORECASE)
 
@@ -93,10 +93,9 @@ class Head:
 
     def stated(self, pattern: str) -> float | None:
         """The number that follows the pattern in the notes."""
-        match = re.search(
-            rf"(?:{pattern})\W{{0,8}}(\d{{1,9}}(?:\.\d+)?)", self.notes, re.IGNORECASE
-        )
-        return float(match[1]) if match else None
+        number = r"(?: ?[(\[]hz)?\W{0,8}(\d{1,9}(?:\.\d+)?)( ?khz)?"
+        match = re.search(f"(?:{pattern}){number}", self.notes, re.IGNORECASE)
+        return float(match[1]) * (1000 if match[2] else 1) if match else None
 
 
 def read_head(lines: Sequence[str]) -> Head:
@@ -190,7 +189,7 @@ def _first_data_row(rows: Sequence[list[str]]) -> int:
     usual = median_low([count for count in counts if count][-20:] or [0])
     for i, (row, count) in enumerate(zip(rows, counts, strict=True)):
         # pandas numbers the columns of a table that has no names.
-        numbering = count > 3 and [cell for cell in row if cell] == [*map(str, range(count))]
+        numbering = count > 2 and [cell for cell in row if cell] == [*map(str, range(count))]
         n_values = count and count + sum(map(_is_misspelled_number, row))
         if 2 * n_values > usual and not COMMENT.match(row[0]) and not numbering:
             return i

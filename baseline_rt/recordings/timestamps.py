@@ -47,8 +47,10 @@ def even_period(stamps_s: Floats) -> float | None:
     if not len(steps) or (usual := np.median(steps)) <= 0:
         return None
     steps = steps[steps < usual + MIN_LOSS_S]
-    is_even = np.abs(steps - usual) < 0.4 * usual
-    return float(steps[is_even].mean()) if is_even.mean() > 0.95 else None
+    if np.mean(np.abs(steps - usual) < 0.4 * usual) <= 0.95:
+        return None
+    # The few short steps count: rounded to milliseconds, they are all that tells 512 Hz from 500.
+    return float(steps[(steps >= 0) & (steps < 1.4 * usual)].mean())
 
 
 def usual_period(stamps: Floats) -> float | None:

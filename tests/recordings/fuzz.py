@@ -32,7 +32,7 @@ SEED_FILES = {
     "old openbci": lambda: "%OpenBCI\n" + lines([i, *r, "1:2:3"] for i, r in enumerate(eeg(9, 8))),
     "emotiv": lambda: made.emotiv_pro(eeg(80, 2), ["T7", "T8"]),
     "brainflow": lambda: lines([i, *r, START + i / 200, 0] for i, r in enumerate(eeg(60, 12))),
-    "plain": lambda: "# fs = 200\ntime,a (mV),b\n" + lines(np.c_[_STAMPS, eeg(200, 2)]),
+    "plain": lambda: "# fs = 256\ntime,a (mV),b\n" + lines(np.c_[_STAMPS, eeg(200, 2)]),
     "zip": lambda: made.zipped(("a.csv", made.muse_lsl(eeg(20, 4)))),
     "edf": lambda: made.edf(_COLUMNS, annotations=[(1, "a")]).replace(b"EDF+C", b"EDF+D"),
     "bdf": lambda: made.edf(_COLUMNS, annotations=[(1, "a")], kind="bdf"),

@@ -147,7 +147,12 @@ def test_a_muses_rails_follow_where_its_signal_lies(read, centre_uv, peak_uv, ra
 def test_neurosity(read, rate_hz, cycle, names):
     numbers = [*range(700), *range(703, 1503)]
     rows = [
-        [n % cycle, *row, "cue" * (n == 9), round(1000 * (START + n / rate_hz))]
+        [
+            n % cycle,
+            *row,
+            "cue" if n == 9 else "0" * (rate_hz == 256),
+            round(1000 * (START + n / rate_hz)),
+        ]
         for n, row in zip(numbers, EIGHT, strict=True)
     ]
     header = [["Sample Count", *names, "Marker", "Timestamp"]] if names else []

@@ -72,3 +72,14 @@ def test_a_slow_writers_stamps_lead_to_the_headsets_rate(read):
 def test_a_time_that_counts_samples_or_restarts_contradicts_nothing(read, times):
     recording = read("# fs = 250\n" + lines([["time", "O1", "O2"], *np.c_[times, SIGNAL]]))
     assert (recording.rate_hz, recording.gaps) == (250, [])
+
+
+@pytest.mark.parametrize("rate_hz", [250, 256, 500, 512, 1000, 1024])
+def test_stamps_in_whole_milliseconds_give_the_rate(read, rate_hz):
+    times = np.round(np.arange(N_ROWS) * 1000 / rate_hz)
+    assert read(lines([["Time (ms)", "O1", "O2"], *np.c_[times, SIGNAL]])).rate_hz == rate_hz
+
+
+@pytest.mark.parametrize("note", ["Sampling rate: 1 kHz", "Sample rate (Hz),1000", "fs=1000"])
+def test_a_stated_rate_in_any_spelling(read, note):
+    assert read(f"# {note}\n" + lines([["O1", "O2"], *SIGNAL])).rate_hz == 1000

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from baseline_rt.errors import RecordingError
 from baseline_rt.profiles import find_profile
 from baseline_rt.recordings.contents import Content
@@ -40,8 +42,10 @@ _CROWN_COLUMNS = 12
 
 
 def wrote(head: Head) -> bool:
-    """Whether a table without names has BrainFlow's tabs, counter and stamps."""
-    return head.separator == "\t" and _time_column(head) is not None and _is_counter(head, 0)
+    """Whether a table without names has a board's counter and stamps, and unused columns."""
+    if Content.TIME not in head.contents or not _is_counter(head, 0):
+        return False
+    return any(np.ptp(head.values(column)) == 0 for column in range(head.width))
 
 
 def layout(head: Head, board_id: int | None) -> FileLayout | None:

@@ -29,12 +29,14 @@ def layout_by_names(
     times = [i for i, key in enumerate(keys) if _TIME.fullmatch(key) and i not in is_text]
     # RecordMuse saves the time of writing first, and then the headset's own stamp.
     lsl_time = find_channel(names, "lsl_unix_ts")
+    time = next(iter(times), None) if lsl_time is None else lsl_time
     eeg = eeg_columns(names, types)
     not_signals = {i for i, content in enumerate(contents) if content is not Content.SIGNAL}
     layout = FileLayout(
         [Channel(standard_name(names[column]), column) for column in eeg],
         rate_hz,
-        time=next(iter(times), None) if lsl_time is None else lsl_time,
+        time=time,
+        time_in_ms=time is not None and keys[time].endswith("ms"),
         markers=[column for column, name in enumerate(keys) if _MARKER.fullmatch(name)],
         left_out=possible_eeg(names, {*eeg, *times, *not_signals}, types),
     )

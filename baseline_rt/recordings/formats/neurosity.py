@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from baseline_rt.profiles import find_profile
 from baseline_rt.recordings.contents import Content
 from baseline_rt.recordings.layout import Channel, FileLayout
@@ -17,7 +19,9 @@ def wrote(head: Head) -> bool:
     if head.width != _TIME + 1 or head.contents[0] is Content.SIGNAL:
         return False
     row = next(row for row in head.rows if len(row) == head.width)
-    return unix_unit_s(as_float(row[_TIME])) == 1e-3 and head.contents[_MARKER] is Content.TEXT
+    is_sparse = np.mean(head.values(_MARKER) == 0) > 0.5
+    has_markers = head.contents[_MARKER] is Content.TEXT or bool(is_sparse)
+    return has_markers and unix_unit_s(as_float(row[_TIME])) == 1e-3
 
 
 def layout() -> FileLayout:

@@ -70,8 +70,8 @@ def _unnamed_layout(head: Head, hints: Hints) -> FileLayout:
         return unicorn.completed(layout_by_names(names, None), names)
     if brainflow.wrote(head) and hints.channels is None:
         raise RecordingError(
-            f"This looks like a BrainFlow file, but no known headset gives {head.width} columns "
-            "of EEG. If it is EEG, give `rate_hz` and `channels` (ch1 is the first column)."
+            "This looks like a BrainFlow or OpenBCI file, but nothing tells which of its "
+            f"{head.width} columns are EEG. Give `rate_hz` and `channels` (ch1 is the first)."
         )
     channels = [Channel(name, column) for column, name in enumerate(_numbered(head))]
     return without_other_data(FileLayout(channels), head.contents)
