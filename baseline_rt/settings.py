@@ -95,6 +95,10 @@ class Settings(BaseModel):
     hop_s: float = Field(default=0.25, ge=0.05, le=2, description="Time between frames.")
     segment_s: float = Field(default=1.0, ge=0.25, le=4, description="Length of a Welch segment.")
 
+    repair: bool = Field(
+        default=True, description="Leave blinks and pops out of each window, and fill in losses."
+    )
+
     alignment: Alignment = Field(default="ema", description="What `aligned` holds.")
     adaptation_s: float = Field(
         default=300.0,

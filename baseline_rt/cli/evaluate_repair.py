@@ -1,4 +1,4 @@
-"""`evaluate feedback`."""
+"""`evaluate repair` and `evaluate feedback`."""
 
 from pathlib import Path
 from typing import Annotated, TypeAlias
@@ -32,3 +32,21 @@ def feedback(
 
     warm_up_aloud()
     deliver(evaluate_feedback(open_study(folder, _CALIBRATION_S, seed=seed)), as_json, page)
+
+
+@app.command()
+def repair(
+    folder: RecordingsArgument,
+    peers: Annotated[
+        bool, typer.Option("--peers", help="Also run ORICA and LMS, which needs MNE-RT.")
+    ] = False,
+    as_json: JsonOption = False,
+    page: ReportOption = None,
+    seed: SeedOption = 0,
+) -> None:
+    """Features in blinks and under packet loss, with and without repair."""
+    from baseline_rt.studies.monitoring.study import open_study
+    from baseline_rt.studies.repair.study import evaluate_repair
+
+    warm_up_aloud()
+    deliver(evaluate_repair(open_study(folder, _CALIBRATION_S, seed=seed), peers), as_json, page)

@@ -23,7 +23,13 @@ from baseline_rt.engine.scoring import Scorer, excluded_channels
 from baseline_rt.engine.snapshot import EngineState, Snapshot
 from baseline_rt.errors import InvalidInputError
 from baseline_rt.kernels import faults
-from baseline_rt.kernels.pipeline import HAS_LOST_SAMPLES, HAS_REASONS, NEW_LEVELS, USABLE
+from baseline_rt.kernels.pipeline import (
+    HAS_LOST_SAMPLES,
+    HAS_REASONS,
+    IS_REPAIRED,
+    NEW_LEVELS,
+    USABLE,
+)
 from baseline_rt.messages import Calibration, Config, Drift, Frame, Message, Shift
 from baseline_rt.settings import DEFAULT_CONDITION, Settings
 
@@ -267,6 +273,7 @@ class EngineCore:
             quality=path.quality.tolist(),
             usable=flags & USABLE != 0,
             bad_channels=self._scorer.bad_channels.copy(),
+            repaired=path.repaired_share if flags & IS_REPAIRED else 0.0,
             reasons=name_reasons(path.reasons, path.channels) if flags & HAS_REASONS else [],
         )
 
@@ -332,6 +339,7 @@ class EngineCore:
         if settings.feedback != self.settings.feedback:
             self._feedback = self._new_feedback(settings, self._n_samples)
         self.settings = settings
+        self._path.set_repair(settings.repair)
         cleared = self._scorer.configure(settings, self.t)
         if self._feedback:
             self._feedback.set_aside(self._path.set_aside)

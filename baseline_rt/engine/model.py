@@ -30,6 +30,8 @@ class Model(msgspec.Struct, frozen=True):
     """Weights on a channel's evidence, a row for each detector of damage."""
     band_detectors: list[list[float]]
     """The same, for damage to each classic band."""
+    repair_detectors: list[list[float]]
+    """Weights on what repair left out of a channel, for detectors of more than a blink."""
     excursion_limit: float
     """Squared distance for each feature, beyond which a window is an excursion."""
     drift: DetectorModel

@@ -2,7 +2,8 @@
 
 Holding the last value would break the slow waves, the rhythms and the mains hum, and each break
 rings through the filters. An autoregressive model of the last second carries all three on. It is
-fitted by Burg's method, whose models are always stable, and only when a sample is lost.
+fitted by Burg's method, whose models are always stable, and only when a sample is lost. If samples
+follow the loss within its block, the prediction is then bent to meet them, by least squares.
 """
 
 import math
@@ -11,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from baseline_rt.arrays import Floats, Ints
-from baseline_rt.kernels.filters import MAX_SAMPLE_UV
+from baseline_rt.kernels.filters import MAX_SAMPLE_UV, MAX_STEP_UV
 from baseline_rt.kernels.jit import subkernel
 
 MAX_CONCEALED_S = 0.25
@@ -26,7 +27,8 @@ class Concealer(NamedTuple):
     blocks: Floats  # ring (n_blocks, block, n_channels), with the losses filled in
     runs: Ints  # (n_channels,): samples lost since the last one that came
     n_lost: Ints  # (n_channels,): in the newest block
-    work: Floats  # (3, n_history): a channel's history, and its forward and backward errors
+    work: Floats  # (3, n_history): a channel's history, and two rows to work in
+    equations: Floats  # (order, order + 1): normal equations, with their right-hand side
     predictor: Floats  # (order + 1,): the prediction error filter, which starts with 1
 
 
@@ -39,13 +41,14 @@ def new_concealer(rate_hz: float, n_channels: int, block: int) -> Concealer:
         runs=np.zeros(n_channels, np.int64),
         n_lost=np.zeros(n_channels, np.int64),
         work=np.zeros((3, n_history)),
+        equations=np.zeros((order, order + 1)),
         predictor=np.zeros(order + 1),
     )
 
 
 @subkernel
-def conceal_losses(state: Concealer, raw_uv: Floats, block_index: int) -> int:
-    """Copy `raw_uv` into `blocks`, fill in its brief losses, and return its slot there."""
+def conceal_losses(state: Concealer, raw_uv: Floats, block_index: int, fills: bool) -> int:
+    """Copy `raw_uv` into `blocks`, filling in brief losses if asked, and return its slot."""
     slot = block_index % len(state.blocks)
     block = state.blocks[slot]
     n_lost = 0
@@ -55,21 +58,21 @@ def conceal_losses(state: Concealer, raw_uv: Floats, block_index: int) -> int:
     for channel in range(block.shape[1]):
         state.n_lost[channel] = 0
         if n_lost:
-            _conceal_channel(state, slot, channel)
+            _conceal_channel(state, slot, channel, state.max_run * fills)
         else:
             state.runs[channel] = 0
     return slot
 
 
 @subkernel
-def _conceal_channel(state: Concealer, slot: int, channel: int) -> None:
+def _conceal_channel(state: Concealer, slot: int, channel: int, max_run: int) -> None:
     block, start = state.blocks[slot], 0
     while start < len(block):
         stop = start
         while stop < len(block) and not abs(block[stop, channel]) < MAX_SAMPLE_UV:
             block[stop, channel] = np.nan
             stop += 1
-        n_predicted = min(stop - start, state.max_run - state.runs[channel])
+        n_predicted = min(stop - start, max_run - state.runs[channel])
         if n_predicted > 0:
             _predict(state, (slot, start, channel), n_predicted)
         state.n_lost[channel] += stop - start
@@ -93,13 +96,60 @@ def _predict(state: Concealer, place: tuple[int, int, int], n_samples: int) -> N
     for age in range(n_known):
         history[age] = (history[age] - last) - mean
     _fit_burg(state, n_known)
-    for index in range(start, start + n_samples):
-        value = 0.0
-        for lag in range(len(predictor) - 1, 0, -1):
-            value -= predictor[lag] * history[lag - 1]
-            history[lag] = history[lag - 1]
-        history[0] = value
-        state.blocks[slot, index, channel] = last + min(max(value + mean, lowest), highest)
+    # From here on time runs forward: `order` known samples, the lost ones, and those that follow.
+    order, block, series = len(predictor) - 1, state.blocks[slot], state.work[1]
+    for age in range(order):
+        series[order - 1 - age] = history[age]
+    stop = order + n_samples
+    for index in range(order, stop):
+        series[index] = 0.0
+        series[index] = -_prediction_error(predictor, series, index)
+    end = stop
+    for index in range(start + n_samples, min(start + n_samples + order, len(block))):
+        change = block[index, channel] - last
+        if not abs(change) < MAX_STEP_UV:
+            break
+        series[end], lowest, highest = change - mean, min(lowest, change), max(highest, change)
+        end += 1
+    _meet_later_samples(state, series, (max(order, stop - order), stop, end))
+    for index in range(n_samples):
+        change = series[order + index] + mean
+        block[start + index, channel] = last + min(max(change, lowest), highest)
+
+
+@subkernel
+def _prediction_error(predictor: Floats, series: Floats, index: int) -> float:
+    error = 0.0
+    for lag in range(len(predictor)):
+        error += predictor[lag] * series[index - lag]
+    return error
+
+
+@subkernel
+def _meet_later_samples(state: Concealer, series: Floats, span: tuple[int, int, int]) -> None:
+    """Move `series[start:stop]` so that the squared prediction errors up to `end` are least."""
+    start, stop, end = span
+    predictor, equations, size = state.predictor, state.equations, stop - start
+    equations[:size, : size + 1] = 0.0
+    for index in range(start, end):
+        error = _prediction_error(predictor, series, index) if index >= stop else 0.0
+        age = index - start
+        for row in range(max(age + 1 - len(predictor), 0), min(age + 1, size)):
+            equations[row, size] -= predictor[age - row] * error
+            for column in range(row, min(age + 1, size)):
+                equations[row, column] += predictor[age - row] * predictor[age - column]
+    # Gaussian elimination on the upper triangle, as the matrix is positive definite.
+    for pivot in range(size):
+        equations[pivot, pivot] = max(equations[pivot, pivot], 1e-9)
+        for row in range(pivot + 1, size):
+            factor = equations[pivot, row] / equations[pivot, pivot]
+            for column in range(row, size + 1):
+                equations[row, column] -= factor * equations[pivot, column]
+    for row in range(size - 1, -1, -1):
+        for column in range(row + 1, size):
+            equations[row, size] -= equations[row, column] * equations[column, size]
+        equations[row, size] /= equations[row, row]
+        series[start + row] += equations[row, size]
 
 
 @subkernel

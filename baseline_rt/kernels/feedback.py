@@ -83,7 +83,7 @@ def process_step(box: Box[FeedbackState], step_number: float) -> tuple[float, bo
 @subkernel
 def _process_step(state: FeedbackState, step_index: int) -> tuple[float, bool]:
     loop, n_channels = state.loop, len(state.chosen)
-    newest = conceal_losses(state.concealer, state.raw_uv, step_index)
+    newest = conceal_losses(state.concealer, state.raw_uv, step_index, True)
     filter_hop(state.filters, state.concealer.blocks[newest])
     first_row = find_transients(state.transients, state.filters)
     slot = first_row // len(state.raw_uv)

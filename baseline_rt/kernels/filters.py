@@ -15,12 +15,14 @@ N_SECTIONS = N_NOTCHES + 4
 # Beyond the rails of any amplifier: such a value is corrupt.
 MAX_SAMPLE_UV = 1e7
 # A step this large would ring in the high-pass for seconds, so it is taken out of the offset.
-_MAX_STEP_UV = 5000.0
+MAX_STEP_UV = 5000.0
 # Muse and Cyton. A channel frozen there is railed, even if nobody has stated the rails.
 _COMMON_RAILS_UV = (1000.0, 187_500.0)
 
 # Rows of `Filters.traits`: mean or largest squares over a hop. `diff2` is the second difference.
 POWER, DIFF2_POWER, LARGEST_DIFF2, MAINS_POWER = range(4)
+# Then the filtered signal's highest value, and the negative of its lowest.
+HIGHEST, DEEPEST = 4, 5
 
 
 class Filters(NamedTuple):
@@ -37,7 +39,7 @@ class Filters(NamedTuple):
     delays: Floats  # (N_SECTIONS + 1, 2, n_lanes); the last holds the notched value and its slope
     notched: Floats  # (hop, n_lanes): before the band-pass
     filtered: Floats  # (hop, n_lanes)
-    traits: Floats  # (4, n_lanes)
+    traits: Floats  # (6, n_lanes)
 
 
 def new_filters(sections: Floats, n_channels: int, hop: int, flat_samples: int) -> Filters:
@@ -54,7 +56,7 @@ def new_filters(sections: Floats, n_channels: int, hop: int, flat_samples: int) 
         delays=aligned_zeros(N_SECTIONS + 1, 2, n_lanes),
         notched=aligned_zeros(hop, n_lanes),
         filtered=aligned_zeros(hop, n_lanes),
-        traits=aligned_zeros(4, n_lanes),
+        traits=aligned_zeros(6, n_lanes),
     )
 
 
@@ -83,7 +85,7 @@ def _remove_offset(filters: Filters, raw_uv: Floats, channel: int) -> int:
         if not abs(value) < MAX_SAMPLE_UV:
             faults |= MISSING
             value = np.nan
-        elif abs(value - previous) < _MAX_STEP_UV:
+        elif abs(value - previous) < MAX_STEP_UV:
             level = value - offset
         else:
             faults |= 0 if np.isnan(previous) else POP
@@ -129,6 +131,7 @@ def _run_cascade(filters: Filters, lane: int) -> None:
     d3, d4, d5 = _delay(delays, 3, lane), _delay(delays, 4, lane), _delay(delays, 5, lane)
     previous, slope = _delay(delays, N_SECTIONS, lane)
     power = diff2_power = largest_diff2 = mains_power = splat(0.0)
+    highest = deepest = splat(-np.inf)
     for index in range(len(signal)):
         raw = load(signal, (index, lane))
         value, d0 = _biquad(sections, 0, raw, d0)
@@ -144,6 +147,7 @@ def _run_cascade(filters: Filters, lane: int) -> None:
         value, d4 = _biquad(sections, 4, value, d4)
         value, d5 = _biquad(sections, 5, value, d5)
         power += value * value
+        highest, deepest = max(highest, value), max(deepest, 0.0 - value)
         store(signal, (index, lane), value)
     for section, (first, second) in enumerate((d0, d1, d2, d3, d4, d5, (previous, slope))):
         store(delays, (section, 0, lane), first)
@@ -152,3 +156,5 @@ def _run_cascade(filters: Filters, lane: int) -> None:
     store(filters.traits, (DIFF2_POWER, lane), diff2_power / len(signal))
     store(filters.traits, (LARGEST_DIFF2, lane), largest_diff2)
     store(filters.traits, (MAINS_POWER, lane), mains_power / len(signal))
+    store(filters.traits, (HIGHEST, lane), highest)
+    store(filters.traits, (DEEPEST, lane), deepest)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from baseline_rt.arrays import Floats, Ints
 from baseline_rt.kernels.jit import subkernel
 from baseline_rt.kernels.simd import WIDTH, Lanes, load, splat, store
-from baseline_rt.kernels.welch import Bands, Features, add_segment, update_features
+from baseline_rt.kernels.welch import Bands, Features, add_segment, update_features, window_decibels
 
 # Bins that are transformed together: enough recurrences to hide the multipliers' latency.
 BIN_GROUP = 8
@@ -28,11 +28,12 @@ class MaskedWelch(NamedTuple):
     kept: Floats  # (1, n_lanes): the share of the tapers' energy that the mask leaves
     features: Features
     classic: Bands
+    classic_db: Floats  # (n_channels, N_BANDS)
 
 
 @subkernel
 def transform_window(state: MaskedWelch, whitened: Floats, mask: Floats, first_row: int) -> None:
-    """Fill in `features`, `classic` and `kept` from two rings that hold one window each."""
+    """Fill in `features`, `classic_db` and `kept` from two rings that hold one window each."""
     n_channels, n_segments = len(state.segment), len(state.starts)
     for lane in range(0, n_channels, WIDTH):
         store(state.kept, (0, lane), splat(0.0))
@@ -48,6 +49,7 @@ def transform_window(state: MaskedWelch, whitened: Floats, mask: Floats, first_r
                     state.segment[channel, 2 * index + 1] = state.parts[index, 1, channel - lane]
         update_features(state.features, state.segment, number)
         add_segment(state.classic, state.segment, number)
+    window_decibels(state.classic, n_segments - 1, state.classic_db)
 
 
 @subkernel

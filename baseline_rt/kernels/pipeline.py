@@ -6,6 +6,7 @@ import numpy as np
 
 from baseline_rt.arrays import Floats, Ints
 from baseline_rt.kernels import faults
+from baseline_rt.kernels.concealment import conceal_losses
 from baseline_rt.kernels.contact import SWING_UV, Contact, judge_electrodes
 from baseline_rt.kernels.filters import POWER, Filters, filter_hop
 from baseline_rt.kernels.jit import Box, kernel, subkernel
@@ -17,16 +18,19 @@ from baseline_rt.kernels.reliability import (
     judge_loudness,
     learning_weight,
 )
+from baseline_rt.kernels.repair import MAX_LOST_SHARE, Repair, repair_window, track_hop
+from baseline_rt.kernels.repair_odds import weigh_repairs
 from baseline_rt.kernels.welch import (
     Features,
     Transform,
-    band_covariances,
     transform_hop,
     update_features,
 )
 from baseline_rt.kernels.whitening import Scores, score_row
 from baseline_rt.kernels.window_stats import (
+    LINE_NOISE,
     N_LEVELS,
+    SPREAD,
     TOTAL,
     WindowStats,
     measure_segment,
@@ -36,9 +40,11 @@ from baseline_rt.kernels.window_stats import (
 
 # Bits of what `process_hop` returns.
 USABLE, HAS_REASONS, HAS_LOST_SAMPLES, NEW_SEGMENT, NEW_LEVELS = (1 << bit for bit in range(5))
+IS_REPAIRED = 1 << 5
 
 _CORRELATION_S, _BRIEF_CORRELATION_S = 5.0, 1.5
 _SETTLING_SEGMENTS = 5
+_ALL_LOST_SHARE = 0.999
 # The usual level follows a fall quickly and a rise slowly, so that it outlasts an artifact.
 _USUAL_FALL_S, USUAL_RISE_S = 4.0, 30.0
 # `usable` turns off when trouble, a running share of spoiled frames, passes the upper mark,
@@ -67,6 +73,7 @@ class Pipeline(NamedTuple):
     transform: Transform
     features: Features
     measures: WindowStats
+    repair: Repair
     levels: NoiseFloor
     contact: Contact
     quality: Quality
@@ -84,10 +91,12 @@ def process_hop(box: Box[Pipeline], hop_number: float) -> tuple[int, float, floa
 
 @subkernel
 def _process_hop(state: Pipeline, hop_index: int) -> tuple[int, float, float]:
-    filters, measures, quality = state.filters, state.measures, state.quality
+    filters, measures, repair = state.filters, state.measures, state.repair
     n_channels = len(filters.faults)
-    filter_hop(filters, state.raw_uv)
-    flags = HAS_LOST_SAMPLES if filters.faults[0] & faults.MISSING else 0
+    slot = conceal_losses(repair.concealer, state.raw_uv, hop_index, repair.is_on[0] != 0)
+    filter_hop(filters, repair.concealer.blocks[slot])
+    track_hop(repair, filters, state.quality.set_aside)
+    flags = HAS_LOST_SAMPLES if repair.concealer.n_lost[0] else 0
     for channel in range(n_channels):
         is_swinging = filters.traits[POWER, channel] > SWING_UV**2
         filters.faults[channel] |= state.contact_faults[channel] | faults.MOTION * is_swinging
@@ -98,20 +107,46 @@ def _process_hop(state: Pipeline, hop_index: int) -> tuple[int, float, float]:
         is_silent = measures.window[channel, TOTAL] < state.contact.silent_db
         if is_silent and not measures.window_faults[channel]:
             measures.window_faults[channel] = faults.FLAT
+        measures.window_faults[channel] |= faults.MISSING * (repair.lost[channel] > MAX_LOST_SHARE)
     if hop_index + 1 >= measures.segment_hops and (hop_index + 1) % state.segment_stride == 0:
         flags |= _take_segment(state, hop_index)
 
-    unsettled = faults.UNSETTLED if state.counts[0] < _SETTLING_SEGMENTS else 0
-    for channel in range(n_channels):
-        # The reasons double as the input, since a verdict replaces its own channel's entry.
-        quality.reasons[channel] = _known_faults(state, channel) | unsettled
-    judge_channels(quality, measures.window, quality.reasons)
-    judge_loudness(quality, measures.window, state.levels.floor_db)
-    judge_features(quality)
-    reliability = _weigh_for_learning(state)
+    is_repaired = repair_window(repair, state.features, measures, state.quality.set_aside)
+    _judge_window(state, is_repaired)
     flags |= _judge_usability(state)
+    reliability, share = 1.0 if _can_carry_on(state.quality) else 0.0, 0.0
+    for channel in range(n_channels):
+        if not state.quality.set_aside[channel]:
+            reliability = min(reliability, state.quality.channels[channel])
+            share = max(share, min(repair.left_out[channel] + repair.lost[channel], 1.0))
+    repair.largest_share[0] = share
     distance = score_row(state.scoring) if len(state.scoring.decorrelator) else np.nan
-    return flags, reliability, distance
+    return flags | IS_REPAIRED * (share > 0), reliability, distance
+
+
+@subkernel
+def _judge_window(state: Pipeline, is_repaired: bool) -> None:
+    """Judge the window as it came, for what is learned and named, and again if it was repaired."""
+    quality, repair = state.quality, state.repair
+    unsettled = faults.UNSETTLED if state.counts[0] < _SETTLING_SEGMENTS else 0
+    quality.repair_odds[:] = 0.0
+    window = state.measures.window
+    for is_second in range(1 + is_repaired):
+        if is_second:
+            weigh_repairs(quality, repair, window)
+            window = repair.window
+        for channel in range(len(window)):
+            repair.raw_reasons[channel] = quality.reasons[channel]
+            # The reasons double as the input, since a verdict replaces its own channel's entry.
+            quality.reasons[channel] = _known_faults(state, channel) | unsettled
+        judge_channels(quality, window, quality.reasons)
+        judge_loudness(quality, window, state.levels.floor_db)
+        if not is_second:
+            _weigh_for_learning(state)
+    for channel in range(len(window)):
+        if repair.unweighed[channel] and repair.raw_reasons[channel] & ~faults.MAINS:
+            quality.reasons[channel] = repair.raw_reasons[channel]
+    judge_features(quality)
 
 
 @subkernel
@@ -125,11 +160,12 @@ def _known_faults(state: Pipeline, channel: int) -> int:
 def _take_segment(state: Pipeline, hop_index: int) -> int:
     levels, n_taken = state.levels, state.counts[0]
     n_channels, span = levels.loudness.shape
-    missing = faults.MISSING
+    missing, n_lossy = faults.MISSING, 0
     for channel in range(n_channels):
         missing &= state.filters.faults[channel]
-    # A dropout is the link's doing, and says nothing about the electrodes.
-    if missing:
+        n_lossy += MAX_LOST_SHARE < state.repair.lost[channel] < _ALL_LOST_SHARE
+    # A dropout or heavy loss is the link's doing, and says nothing about the electrodes.
+    if missing or 2 * n_lossy >= n_channels:
         return 0
     for channel in range(n_channels):
         segment = levels.segments[channel, n_taken % span]
@@ -160,6 +196,9 @@ def _update_levels(state: Pipeline, step_s: float, is_starting: bool) -> None:
             levels.floor_db[channel],
             levels.mean_db[channel],
         )
+        for level in range(LINE_NOISE):
+            spread_db = levels.mean_db[channel, level] - levels.floor_db[channel, level]
+            state.measures.window[channel, SPREAD + level] = spread_db
     window = state.measures.window
     judge_electrodes(state.contact, levels, window, guidance.lasting_faults, guidance.gain_db)
     for channel in range(len(usual)):
@@ -172,13 +211,11 @@ def _update_levels(state: Pipeline, step_s: float, is_starting: bool) -> None:
 
 
 @subkernel
-def _weigh_for_learning(state: Pipeline) -> float:
-    """Trust a channel only as far as it and the reference are sound. Returns the reliability."""
+def _weigh_for_learning(state: Pipeline) -> None:
+    """Trust a channel only as far as it and the reference are sound."""
     quality = state.quality
-    least = of_reference = 1.0
+    of_reference = 1.0
     for channel in range(len(quality.channels)):
-        if not quality.set_aside[channel]:
-            least = min(least, quality.channels[channel])
         if quality.reference[channel]:
             of_reference = min(of_reference, quality.channels[channel])
     for band in range(state.learning_weights.shape[1]):
@@ -188,7 +225,6 @@ def _weigh_for_learning(state: Pipeline) -> float:
         for channel in range(len(quality.channels)):
             weight = learning_weight(min(quality.channels[channel], of_reference))
             state.learning_weights[channel, band] = 0.0 if is_held else weight
-    return least if _can_carry_on(quality) else 0.0
 
 
 @subkernel
@@ -221,10 +257,3 @@ def _judge_usability(state: Pipeline) -> int:
         state.counts[1] = trouble < lower_mark
     state.trouble[0] = trouble
     return (USABLE if state.counts[1] else 0) | (HAS_REASONS if all_reasons else 0)
-
-
-@kernel
-def write_covariances(box: Box[tuple[Features, Floats]], hop_number: float) -> None:
-    """`band_covariances` of the window that ends at this hop, into the box's array."""
-    features, out = box.state
-    band_covariances(features, int(hop_number), out)

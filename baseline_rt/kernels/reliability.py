@@ -24,6 +24,7 @@ from baseline_rt.kernels.window_stats import (
     HIGH_FREQUENCY,
     LINE_NOISE,
     N_BANDS,
+    SPREAD,
     THETA,
     TOUCHED,
 )
@@ -31,13 +32,19 @@ from baseline_rt.kernels.window_stats import (
 # A channel's evidence is its excess in each band and at high frequency, crest, burst and these.
 # From OWN on comes what is left of each excess but alpha's, once the other channels' is taken off.
 SHORTFALL, SHARED_DELTA, BIAS, OWN = 6, 9, 10, 11
-N_EVIDENCE = 16
+# The weights on the rest may have either sign: how much each of those five levels has varied of
+# late, and the largest excess of another channel in delta and in theta.
+RECENT, PARTNER = 16, 21
+N_EVIDENCE = 23
 
 # A lasting level in beta or gamma, in dB re 1 µV². Scalp EEG lies within 0-25.
 _DROWNING_DB = 31.0
 # Line noise is reported from 25 µV, and leaks past the notches from about 1 mV.
 NOTABLE_LINE_NOISE_DB, _HARMFUL_LINE_NOISE_DB = 28.0, 60.0
 _FAULTY_QUALITY = 0.19
+_MAX_SPREAD_DB = 6.0
+# The wider a band, the less its power depends on which samples are left.
+_BAND_SHARES_OF_REPAIR_ODDS = (1.0, 0.7, 0.4, 0.15, 0.15)
 _NAMED_BELOW_QUALITY = 0.6
 # Steady noise has a crest near 10 dB and a burst near 3 dB.
 _POP_CREST_DB, _BRIEF_BURST_DB = 16.0, 4.8
@@ -48,11 +55,13 @@ class Quality(NamedTuple):
 
     detectors: Floats  # (n_detectors, N_EVIDENCE)
     band_detectors: Floats  # (N_BANDS, N_EVIDENCE)
+    repair_detectors: Floats  # (n_detectors, N_REPAIR_EVIDENCE)
     band_spans: Ints  # (n_user_bands, 2): the classic bands that each of the user's overlaps
     reference: Floats  # (n_channels,): not 0 for a channel that is subtracted from all
     set_aside: Ints  # (n_channels,): not 0 for a channel that the stream carries on without
     usual: Floats  # (n_channels, N_LEVELS): the noise floor that an excess is measured from
     evidence: Floats  # (n_channels, N_EVIDENCE)
+    repair_odds: Floats  # (n_channels,): what repair adds to the odds of damage, or else 0
     bands: Floats  # (n_channels, N_BANDS)
     channels: Floats  # (n_channels,)
     features: Floats  # (n_channels, n_user_bands)
@@ -70,14 +79,22 @@ def _gather_evidence(quality: Quality, window: Floats) -> None:
         row[SHORTFALL] = max(-(row[THETA] + row[BETA] + row[GAMMA]) / 3, 0.0)
         row[CREST], row[BURST], row[BIAS] = window[channel, CREST], window[channel, BURST], 1.0
     for index, level in enumerate((DELTA, THETA, BETA, GAMMA, HIGH_FREQUENCY)):
-        total_db, n_kept = 0.0, 0
+        total_db, n_kept, largest_db, second_db = 0.0, 0, -np.inf, -np.inf
         for channel in range(n_channels):
             if not quality.set_aside[channel]:
-                total_db += _bounded(evidence[channel, level])
-                n_kept += 1
+                excess_db = _bounded(evidence[channel, level])
+                total_db, n_kept = total_db + excess_db, n_kept + 1
+                second_db = max(second_db, min(largest_db, excess_db))
+                largest_db = max(largest_db, excess_db)
         for channel in range(n_channels):
-            others_db = (total_db - _bounded(evidence[channel, level])) / max(n_kept - 1, 1)
+            excess_db = _bounded(evidence[channel, level])
+            others_db = (total_db - excess_db) / max(n_kept - 1, 1)
             evidence[channel, OWN + index] = evidence[channel, level] - others_db
+            spread_db = window[channel, SPREAD + level]
+            evidence[channel, RECENT + index] = min(max(spread_db, 0.0), _MAX_SPREAD_DB)
+            if level in (DELTA, THETA):
+                partner_db = largest_db if excess_db < largest_db else second_db
+                evidence[channel, PARTNER + index] = partner_db if n_kept > 1 else 0.0
             if level == DELTA:
                 evidence[channel, SHARED_DELTA] = total_db / max(n_kept, 1)
 
@@ -89,9 +106,10 @@ def _bounded(excess_db: float) -> float:
 
 
 @subkernel
-def _odds(detector: Floats, evidence: Floats) -> float:
+def detector_odds(detector: Floats, evidence: Floats) -> float:
+    """The odds of damage that one log-linear detector gives."""
     log_odds = 0.0
-    for index in range(N_EVIDENCE):
+    for index in range(len(evidence)):
         log_odds += detector[index] * evidence[index]
     return math.exp(min(log_odds, 50.0))
 
@@ -133,9 +151,9 @@ def judge_channels(quality: Quality, window: Floats, known_faults: Ints) -> None
     _gather_evidence(quality, window)
     for channel in range(len(window)):
         evidence, reasons = quality.evidence[channel], known_faults[channel]
-        odds = 0.0
+        odds = quality.repair_odds[channel]
         for detector in range(len(quality.detectors)):
-            odds += _odds(quality.detectors[detector], evidence)
+            odds += detector_odds(quality.detectors[detector], evidence)
         whole = 1 / (1 + odds)
         # A fault at a window's very edge does less harm than one that fills it.
         touched = window[channel, TOUCHED]
@@ -146,7 +164,8 @@ def judge_channels(quality: Quality, window: Floats, known_faults: Ints) -> None
             reasons = _name_artifact(quality, channel)
         quality.channels[channel] = min(whole, ceiling)
         for band in range(N_BANDS):
-            alone = 1 / (1 + _odds(quality.band_detectors[band], evidence))
+            of_repair = _BAND_SHARES_OF_REPAIR_ODDS[band] * quality.repair_odds[channel]
+            alone = 1 / (1 + of_repair + detector_odds(quality.band_detectors[band], evidence))
             quality.bands[channel, band] = min(max(alone, whole), ceiling)
         quality.reasons[channel] = reasons
 

@@ -1,4 +1,4 @@
-"""Measures how far each sample lies in a blink, a pop or another brief, slow deflection.
+"""Measures blinks, pops and other brief, slow deflections.
 
 The notched signal is whitened by two first-order high-passes, which do not ring as the features'
 filter does. Its mean over 0.1 s cancels alpha and all that is faster, and leaves the deflection.
@@ -13,7 +13,7 @@ import numpy as np
 from baseline_rt.arrays import Floats, Ints
 from baseline_rt.kernels.filters import Filters
 from baseline_rt.kernels.jit import subkernel
-from baseline_rt.kernels.simd import WIDTH, aligned_zeros, load, padded, splat, store
+from baseline_rt.kernels.simd import WIDTH, Lanes, aligned_zeros, load, padded, splat, store
 
 # The first corner flattens EEG's 1/f spectrum, and the second removes an amplifier's drift.
 WHITENING_CORNERS_HZ = (3.0, 0.25)
@@ -23,7 +23,7 @@ MEAN_S = 0.1
 _PERIOD_S, _QUANTILE, _STEP = 0.25, 0.25, 0.08
 _MIN_USUAL_UV = 2.5
 # Peaks that stay within this share of each other for so long are a rhythm, and usual at once.
-_STEADY_SHARE, _STEADY_PERIODS = 0.6, 6
+_STEADY_SHARE, _STEADY_PERIODS = 0.75, 6
 
 # Rows of `Transients.registers`.
 _INPUT, _FIRST_STAGE, _SECOND_STAGE, _SUM, _PEAK, _USUAL = range(6)
@@ -39,8 +39,7 @@ class Transients(NamedTuple):
     counts: Ints  # (1,): samples so far
     registers: Floats  # (9, n_lanes)
     whitened: Floats  # ring (n_blocks * block, n_lanes)
-    deflections: Floats  # (block, n_lanes): of the newest block, in usual peaks
-    largest: Floats  # (1, n_lanes): the largest of those
+    largest: Floats  # (1, n_lanes): the newest block's largest deflection, in usual peaks
 
 
 def whitening_poles(rate_hz: float) -> tuple[float, float]:
@@ -61,7 +60,6 @@ def new_transients(rate_hz: float, n_channels: int, block: int, n_blocks: int) -
         counts=np.zeros(1, np.int64),
         registers=registers,
         whitened=aligned_zeros(n_blocks * block, n_lanes),
-        deflections=aligned_zeros(block, n_lanes),
         largest=aligned_zeros(1, n_lanes),
     )
 
@@ -70,6 +68,12 @@ def new_transients(rate_hz: float, n_channels: int, block: int, n_blocks: int) -
 def usual_peak_uv(state: Transients, channel: int) -> float:
     """The unit of a channel's deflections."""
     return float(state.registers[_USUAL, channel])
+
+
+@subkernel
+def deflection_unit(state: Transients, lane: int) -> Lanes:
+    """What turns a sum of `mean_samples` whitened samples into a deflection."""
+    return 1 / (state.mean_samples * load(state.registers, (_USUAL, lane)))
 
 
 @subkernel
@@ -105,7 +109,6 @@ def _measure(state: Transients, notched: Floats, rows: tuple[int, int, int], lan
     # A dead channel would decay into denormal numbers, which are slow.
     first = load(registers, (_FIRST_STAGE, lane)) + 1e-30
     second = load(registers, (_SECOND_STAGE, lane))
-    unit = 1 / (state.mean_samples * load(registers, (_USUAL, lane)))
     peak = splat(0.0)
     for index in range(start, stop):
         value, row = load(notched, (index, lane)), first_row + index
@@ -114,15 +117,14 @@ def _measure(state: Transients, notched: Floats, rows: tuple[int, int, int], lan
         oldest = row - state.mean_samples
         total += second - load(whitened, (oldest + len(whitened) * (oldest < 0), lane))
         store(whitened, (row, lane), second)
-        size = math.copysign(total, 1.0)
-        peak = max(peak, size)
-        store(state.deflections, (index, lane), size * unit)
+        peak = max(peak, math.copysign(total, 1.0))
     store(registers, (_INPUT, lane), previous)
     store(registers, (_FIRST_STAGE, lane), first)
     store(registers, (_SECOND_STAGE, lane), second)
     store(registers, (_SUM, lane), total)
     store(registers, (_PEAK, lane), max(load(registers, (_PEAK, lane)), peak / state.mean_samples))
-    store(state.largest, (0, lane), max(load(state.largest, (0, lane)), peak * unit))
+    largest = peak * deflection_unit(state, lane)
+    store(state.largest, (0, lane), max(load(state.largest, (0, lane)), largest))
 
 
 @subkernel

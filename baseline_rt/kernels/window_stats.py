@@ -25,7 +25,9 @@ N_BANDS, N_LEVELS = 5, 7
 # A window also has the peak-to-mean ratio of that second difference, and of its hops' power.
 # Then come the share of the window that a fault has touched, and the whole passband's level.
 CREST, BURST, TOUCHED, TOTAL = 7, 8, 9, 10
-N_MEASURES = 11
+# Last, for each level but the line's, how far its recent mean lies over its noise floor.
+SPREAD = 11
+N_MEASURES = 17
 
 
 class WindowStats(NamedTuple):

@@ -27,7 +27,8 @@ class Replay:
                 provisional=start.provisional,
                 condition=start.condition,
                 rails_uv=start.rails_uv,
-                settings=Settings().changed(start.settings),
+                # A recording from before `repair` was made without it.
+                settings=Settings(repair=False).changed(start.settings),
                 auto_learn=start.auto_learn,
             )
             self.all_settings = [self.engine.settings]

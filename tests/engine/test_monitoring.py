@@ -21,7 +21,7 @@ FAULTS = [
 
 def offset(messages):
     """How far each channel's reliable aligned features are from centred."""
-    reliable = column(messages, "reliability") > 0.5
+    reliable = (column(messages, "reliability") > 0.5) & (column(messages, "repaired") == 0)
     return np.abs(column(messages, "aligned")[reliable].mean(axis=0)).reshape(4, -1).mean(axis=1)
 
 
@@ -171,8 +171,8 @@ def test_each_artifact_is_named_before_any_calibration(kind):
         assert np.median(column(frames, "quality")[:, 2]) < 0.2
 
 
-def test_a_blink_spoils_delta_spares_gamma_and_leaves_the_stream_usable():
-    frames = of_type(Wearer().play(180), "frame")
+def test_an_unrepaired_blink_spoils_delta_spares_gamma_and_leaves_the_stream_usable():
+    frames = of_type(Wearer(repair=False).play(180), "frame")
     blinks = [frame for frame in frames if "blink" in codes(frame) and frame.reliability < 0.1]
     delta, *_, gamma = np.median(column(blinks, "feature_reliability")[:, :5], axis=0)
     assert len(blinks) > 100

@@ -48,7 +48,8 @@ def test_later_samples_change_nothing(cut, alignment):
 )
 def test_the_stream_recovers(spoiler, length, phase, channels, alignment):
     clean, start = noise(50, seed=1), 1024 + phase
-    engine, twin = (calibrated(noise(30), alignment=alignment) for _ in range(2))
+    repair = length > 128  # a brief loss would be filled in
+    engine, twin = (calibrated(noise(30), alignment=alignment, repair=repair) for _ in range(2))
     samples = clean.copy()
     if spoiler == "gap":
         messages = engine.push(clean[:start]) + engine.gap(length)
@@ -63,7 +64,8 @@ def test_the_stream_recovers(spoiler, length, phase, channels, alignment):
     expected = twin.push(clean)
 
     ends = (column(messages, "t") - 30) * 256
-    touched = (ends > start) & (ends - 512 < start + length)
+    first_lost = start + 64 * (repair and spoiler != "offset")
+    touched = (ends > first_lost) & (ends - 512 < start + length)
     assert touched.any()
     assert column(messages, "quality")[touched, 2].max() <= 0.2
     touched &= [frame.bad_channels != ["AF8"] for frame in of_type(messages, "frame")]

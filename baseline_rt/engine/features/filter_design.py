@@ -52,6 +52,16 @@ def design_envelope_filter(
     return np.asarray(taps / np.sqrt(np.mean(gains**2)))
 
 
+def band_pass_response(
+    rate_hz: float, passband_hz: tuple[float, float], frequencies_hz: Floats
+) -> NDArray[np.complex128]:
+    """The frequency response of the features' filter, without its notches."""
+    delay = np.exp(-2j * np.pi * frequencies_hz / rate_hz)
+    sections = design_filter(rate_hz, passband_hz, ())
+    stages = [np.polyval(s[2::-1], delay) / np.polyval(s[:2:-1], delay) for s in sections]
+    return np.asarray(np.prod(stages, axis=0))
+
+
 def whitener_response(rate_hz: float, frequencies_hz: Floats) -> NDArray[np.complex128]:
     """The frequency response of the transient detector's two high-passes."""
     delay = np.exp(-2j * np.pi * frequencies_hz / rate_hz)

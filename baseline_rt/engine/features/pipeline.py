@@ -12,6 +12,7 @@ from baseline_rt.channels import checked_channels
 from baseline_rt.engine.baseline.statistics import Statistics, shrunk
 from baseline_rt.engine.features.contact import new_contact
 from baseline_rt.engine.features.filter_design import design_filter
+from baseline_rt.engine.features.repair import new_repair
 from baseline_rt.engine.features.spectra import (
     Framing,
     classic_bins,
@@ -36,9 +37,9 @@ from baseline_rt.kernels.pipeline import (
     Guidance,
     Pipeline,
     process_hop,
-    write_covariances,
 )
 from baseline_rt.kernels.reliability import N_EVIDENCE, Quality
+from baseline_rt.kernels.repaired_covariances import write_covariances
 from baseline_rt.kernels.whitening import Scores
 from baseline_rt.kernels.window_stats import N_BANDS, N_LEVELS, N_MEASURES, WindowStats
 from baseline_rt.settings import DEFAULT_BANDS, Settings
@@ -70,18 +71,28 @@ class FeaturePipeline:
         self.learning_weights = self.pipeline.learning_weights.reshape(-1)
         self.quality, self.reasons = self.pipeline.quality.channels, self.pipeline.quality.reasons
         n_channels = len(self.channels)
-        self.covariances = np.zeros((len(settings.bands), n_channels, n_channels))
+        covariances = np.zeros((2, len(settings.bands), n_channels, n_channels))
+        self.covariances: Floats = covariances[0]
         self.set_aside, self.excluded = np.zeros((2, n_channels), bool)
         self._model = model
         self._process, self._box = bind(process_hop, self.pipeline)
         self._write_covariances, self._covariance_box = bind(
-            write_covariances, (self.pipeline.features, self.covariances)
+            write_covariances, (self.pipeline.repair, self.pipeline.features, covariances)
         )
 
     @property
     def newest_segment(self) -> int:
         """The newest segment's index in the rings of `pipeline.levels`."""
         return int(self.pipeline.counts[0] - 1) % int(self.pipeline.levels.loudness.shape[1])
+
+    @property
+    def repaired_share(self) -> float:
+        """The largest share of a channel's latest window that was lost or left out."""
+        return float(self.pipeline.repair.largest_share[0])
+
+    def set_repair(self, is_on: bool) -> None:
+        """Turn repair on or off, from the next hop on."""
+        self.pipeline.repair.is_on[0] = is_on
 
     def process(self) -> tuple[int, float, float]:
         """Run `pipeline.raw_uv` through. Returns flags, the reliability and the distance."""
@@ -188,6 +199,7 @@ def _new_pipeline(
         transform=transform,
         features=features,
         measures=_new_measures(framing, n_channels, classic),
+        repair=new_repair(framing, settings, features, classic),
         levels=NoiseFloor(
             segments=np.zeros((n_channels, span, N_LEVELS)),
             loudness=np.full((n_channels, span), np.inf),
@@ -212,11 +224,13 @@ def _new_quality(model: Model, band_spans: Ints, reference: Floats) -> Quality:
     return Quality(
         detectors=np.array(model.detectors),
         band_detectors=np.array(model.band_detectors),
+        repair_detectors=np.array(model.repair_detectors),
         band_spans=band_spans,
         reference=reference,
         set_aside=np.zeros(n_channels, np.int64),
         usual=np.zeros((n_channels, N_LEVELS)),
         evidence=np.zeros((n_channels, N_EVIDENCE)),
+        repair_odds=np.zeros(n_channels),
         bands=np.zeros((n_channels, N_BANDS)),
         channels=np.zeros(n_channels),
         features=np.zeros((n_channels, len(band_spans))),

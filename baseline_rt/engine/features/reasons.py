@@ -16,7 +16,7 @@ BITS: dict[ReasonCode, int] = {code: getattr(faults, code.name) for code in Reas
 ADVICE = {
     ReasonCode.FLAT: "Check that it is plugged in and switched on, and reseat it.",
     ReasonCode.RAILED: "Reseat it against bare skin, and check the reference electrode.",
-    ReasonCode.MISSING: "Move closer to the receiver, and check the battery.",
+    ReasonCode.MISSING: "The radio is losing packets. Move near the receiver; check the battery.",
     ReasonCode.BLINK: "Rest your eyes on one spot, and blink less often.",
     ReasonCode.MUSCLE: "Relax your jaw, forehead and neck.",
     ReasonCode.MOTION: "Keep your head still, and tighten the headset.",

@@ -521,6 +521,8 @@ export interface Settings {
   hop_s: number;
   /** Length of a Welch segment. */
   segment_s: number;
+  /** Leave blinks and pops out of each window, and fill in losses. */
+  repair: boolean;
   /** What `aligned` holds. */
   alignment: "none" | "zscore" | "whiten" | "ema" | "riemann";
   /** Time constant of `ema` and `riemann`, in seconds of clean signal. */

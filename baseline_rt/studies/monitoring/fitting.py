@@ -42,9 +42,12 @@ class ScoreFitter:
 
     def fit(self, sittings: Sequence[Sitting]) -> Model:
         """The shipped drift detector, and every other constant from these sittings alone."""
-        detectors, band_detectors = fit_detectors([self._examples[s] for s in sittings])
+        whole, by_band, repaired = fit_detectors([self._examples[s] for s in sittings])
         model = replace(
-            shipped_model(), detectors=detectors.tolist(), band_detectors=band_detectors.tolist()
+            shipped_model(),
+            detectors=whole.tolist(),
+            band_detectors=by_band.tolist(),
+            repair_detectors=repaired.tolist(),
         )
         return replace(model, excursion_limit=fit_excursion_limit(sittings, model))
 

@@ -48,7 +48,7 @@ def evaluate_reliability(study: Study) -> Report:
         for kind, damage in {**DAMAGE, **UNSEEN_DAMAGE}.items():
             damaged = with_bursts(sitting, damage, rng)
             run = study.run(damaged)
-            moved_db = np.abs(run.column("features") - clean_db).max(axis=1)
+            moved_db = _moved_db(run, clean_db, sitting.recording.channels)
             add = partial(_add_by_truth, tally, sitting, moved_db)
             is_sound = run.column("reliability") > 0.5
             add(("sound", kind), is_sound)
@@ -63,9 +63,17 @@ def evaluate_reliability(study: Study) -> Report:
     method = (
         "The damage is injected into real recordings, 3 s in every 8. Of the windows that were "
         f"calm before, one is damaged if a feature moved by over {DAMAGED_DB:g} dB, and intact if "
-        f"none moved by {INTACT_DB:g} dB."
+        f"none moved by {INTACT_DB:g} dB. A channel that is set aside does not count."
     )
     return study.report("Reliability", method, _results(tally, list(study.settings.bands)))
+
+
+def _moved_db(run: Run, clean_db: Floats, channels: list[str]) -> Floats:
+    """The most that a feature moved, of the channels that the score speaks of."""
+    is_kept = [[name not in frame.bad_channels for name in channels] for frame in run.frames]
+    moved_db = np.abs(run.column("features") - clean_db).reshape(len(clean_db), len(channels), -1)
+    is_mostly_kept = 2 * np.sum(is_kept, axis=1, keepdims=True) >= len(channels)
+    return np.asarray((moved_db.max(axis=2) * (is_kept | ~is_mostly_kept)).max(axis=1))
 
 
 def _without_baseline(study: Study, sitting: Sitting) -> Floats:

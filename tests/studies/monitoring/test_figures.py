@@ -51,7 +51,7 @@ def test_reliability(subset, tmp_path):
     assert value(result["errors"]["all"], "damaged, under") >= 0.95
     assert value(result["errors"]["all"], "intact, over") >= 0.9
     assert value(result["excursions"]["calm"]) <= 0.05
-    assert value(result["excursions"]["damaged"]) >= 0.7
+    assert value(result["excursions"]["damaged"]) >= 0.65
     assert value(result["untouched"]["usable_flips"]) < 1
     assert "Calibration curve" in (tmp_path / "report.html").read_text(encoding="utf-8")
 

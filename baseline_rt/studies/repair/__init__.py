@@ -1,0 +1,1 @@
+"""`evaluate repair`: what repair recovers, and what it leaves alone."""
