@@ -295,7 +295,7 @@ export interface FeedbackSummary {
   reward_share: number | null;
 }
 
-/** Something in reach, as a stream's request would name it. */
+/** A discovered device, with the `device` and `address` that open it. */
 export interface Found {
   device: string | null;
   address: string;
