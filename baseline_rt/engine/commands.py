@@ -88,7 +88,13 @@ class CancelCalibration(msgspec.Struct, tag="cancel_calibration"):
 
 
 class Fit(msgspec.Struct, tag="fit"):
-    """Fit the windows that have been collected, if `needs_fit`. Nothing is adopted yet."""
+    """Fit the windows that have been collected, if `needs_fit`. Nothing is adopted yet.
+
+    Channels that were not learned keep the values of the baseline in force, unless it is
+    `borrowed` from another wearer.
+    """
+
+    borrowed: bool = False
 
 
 class AdoptLearned(msgspec.Struct, tag="adopt_learned"):

@@ -205,8 +205,8 @@ class EngineCore:
                 return self._learner.start(choose_protocol(seconds, protocol), self.t)
             case commands.CancelCalibration():
                 return self._learner.cancel(self.t)
-            case commands.Fit():
-                return self._fit()[0]
+            case commands.Fit(borrowed):
+                return self._fit(borrowed)[0]
             case commands.AdoptLearned(references):
                 return self._adopt_learned([each.baseline for each in references])
             case commands.FailCalibration(reason):
@@ -303,10 +303,9 @@ class EngineCore:
         self.needs_fit = self._learner.needs_fit
         return messages
 
-    def _fit(self) -> tuple[list[Message], list[Baseline]]:
-        report, learned = self._learner.fit(
-            self._hop_t, self._clock.unix_time(self._hop_t), self._own_baseline
-        )
+    def _fit(self, borrowed: bool = False) -> tuple[list[Message], list[Baseline]]:
+        t, own = self._hop_t, None if borrowed else self._own_baseline
+        report, learned = self._learner.fit(t, self._clock.unix_time(t), own)
         self._learned += learned
         return report, learned
 

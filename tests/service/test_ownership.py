@@ -122,6 +122,20 @@ def test_an_alert_stands_through_a_kill_and_its_fault_is_not_learned(server):
         assert read_until(client, type="drift")[-1]["state"] == "cleared"
 
 
+@pytest.mark.parametrize("is_borrowed", [False, True])
+def test_a_dead_electrode_is_filled_in_only_from_the_wearers_own_baseline(
+    service, person, is_borrowed
+):
+    lender = Wearer(service, "lender", person=person)
+    lent = state(service, "lender")["baseline_id"]
+    wearer = f"{person} 2" if is_borrowed else person
+    stream, signal = service.open(person=wearer, baseline=lent), lender.read(90)
+    signal[:, MUSE.index("AF7")] = 0
+    (learned_id,) = service.calibrate(stream, signal)["baseline_ids"]
+    stored = service.http.get(f"/people/{wearer}/baselines/{learned_id}").content
+    assert list(Baseline.from_bytes(stored).unlearned) == ["AF7"] * is_borrowed
+
+
 def test_an_erased_wearers_persistent_stream_returns_for_the_next(server):
     for stream in "given", "idle":
         Wearer(server, stream, person="ada", persistent=True, record=True)

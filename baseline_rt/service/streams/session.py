@@ -269,8 +269,9 @@ class Session:
             save()  # with the new baseline's state, and the events as they were numbered
 
     async def _learn(self) -> None:
-        engine = self._engine
-        await self._publish_saved(engine.apply(commands.Fit()))
+        engine, named, owner = self._engine, self.request.baseline, owner_of(self.request)
+        borrowed = named is not None and not await self._repository.has_baseline(named, owner)
+        await self._publish_saved(engine.apply(commands.Fit(borrowed)))
         if not (learned := engine.take_learned()):
             return
         is_explicit, adopted = learned[0].kind == "explicit", engine.would_adopt(learned)
