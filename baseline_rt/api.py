@@ -173,6 +173,14 @@ class TokenRequest(Body):
     expires_in_s: float = Field(default=DEFAULT_TOKEN_LIFE_S, gt=0, le=MAX_TOKEN_LIFE_S)
 
 
+class Imported(msgspec.Struct):
+    """How much an import added. What was there already is not counted."""
+
+    n_baselines: int
+    n_streams: int
+    n_recordings: int
+
+
 class Ack(msgspec.Struct, tag="ack"):
     """To an indexed sender: `next` has not been received, and all before `safe` is kept."""
 

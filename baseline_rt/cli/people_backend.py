@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from string import punctuation
-from typing import IO
 from urllib.parse import quote
 
-import httpx
 import msgspec
 
-from baseline_rt.errors import NotFoundError, ServiceError
+from baseline_rt.api import Imported
+from baseline_rt.client import Client
+from baseline_rt.client.asynchronous import person_path
+from baseline_rt.errors import NotFoundError
 from baseline_rt.files import write_private
-from baseline_rt.store.archive import Archive, Imported, export_person
+from baseline_rt.store.archive import Archive, export_person
 from baseline_rt.store.errors import FolderInUseError
 from baseline_rt.store.folder import DataFolder
 from baseline_rt.store.people import clean_name
@@ -20,8 +20,6 @@ from baseline_rt.store.records import PersonInfo
 from baseline_rt.store.store import Store
 from baseline_rt.store.tokens import IssuedToken, TokenInfo, new_token
 from baseline_rt.store.writes import RevokeToken, SaveToken
-
-_TIMEOUT = httpx.Timeout(3600, connect=5)  # importing hours of recordings takes minutes
 
 
 class FolderBackend:
@@ -36,8 +34,9 @@ class FolderBackend:
     def export(self, name: str, path: Path) -> None:
         write_private(path, export_person(self._store, self._store.person(name)))
 
-    def import_archive(self, name: str, file: IO[bytes]) -> Imported:
-        return Archive(file).import_into(self._store, self._store.person(name))
+    def import_archive(self, name: str, path: Path) -> Imported:
+        with path.open("rb") as file:
+            return Archive(file).import_into(self._store, self._store.person(name))
 
     def erase(self, name: str) -> None:
         self._store.erase(self._store.person(name))
@@ -61,34 +60,33 @@ class FolderBackend:
 class ServiceBackend:
     """Asks the service, which alone can part a person from their running streams."""
 
-    def __init__(self, client: httpx.Client) -> None:
+    def __init__(self, client: Client) -> None:
         self._client = client
 
     def people(self) -> list[PersonInfo]:
-        return msgspec.json.decode(self._client.get("/v1/people").content, type=list[PersonInfo])
+        return msgspec.convert(self._client.request("GET", "/people"), list[PersonInfo])
 
     def export(self, name: str, path: Path) -> None:
-        with self._client.stream("GET", f"{_url(name)}/export") as response:
-            write_private(path, response.iter_bytes())
+        self._client.export_person(clean_name(name), path)
 
-    def import_archive(self, name: str, file: IO[bytes]) -> Imported:
-        file.seek(0)
-        response = self._client.post(f"{_url(name)}/import", content=file)
-        return msgspec.json.decode(response.content, type=Imported)
+    def import_archive(self, name: str, path: Path) -> Imported:
+        return self._client.import_person(clean_name(name), path)
 
     def erase(self, name: str) -> None:
-        self._client.delete(_url(name))
+        self._ask("DELETE", name)
 
     def issue_token(self, name: str, expires_in_s: float) -> IssuedToken:
-        response = self._client.post(f"{_url(name)}/tokens", json={"expires_in_s": expires_in_s})
-        return msgspec.json.decode(response.content, type=IssuedToken)
+        issued = self._ask("POST", name, "/tokens", {"expires_in_s": expires_in_s})
+        return msgspec.convert(issued, IssuedToken)
 
     def tokens(self, name: str) -> list[TokenInfo]:
-        response = self._client.get(f"{_url(name)}/tokens")
-        return msgspec.json.decode(response.content, type=list[TokenInfo])
+        return msgspec.convert(self._ask("GET", name, "/tokens"), list[TokenInfo])
 
     def revoke_token(self, name: str, token_id: str) -> None:
-        self._client.delete(f"{_url(name)}/tokens/{quote(token_id, safe='')}")
+        self._ask("DELETE", name, f"/tokens/{quote(token_id, safe='')}")
+
+    def _ask(self, method: str, name: str, route: str = "", body: object = None) -> object:
+        return self._client.request(method, person_path(clean_name(name)) + route, body)
 
 
 @contextmanager
@@ -101,40 +99,8 @@ def open_backend(
     except FolderInUseError as in_use:
         if in_use.url is None:
             raise
-        with _connect(in_use.url, DataFolder(folder).local_access()[1] or token) as client:
+        with Client(in_use.url, DataFolder(folder).local_access()[1] or token) as client:
             yield ServiceBackend(client)
     else:
         with store:
             yield FolderBackend(store)
-
-
-@contextmanager
-def _connect(url: str, token: str | None) -> Iterator[httpx.Client]:
-    try:
-        with httpx.Client(
-            base_url=url,
-            headers={"Authorization": f"Bearer {quote(token, safe=punctuation)}"} if token else {},
-            timeout=_TIMEOUT,
-            trust_env=False,  # a proxy must not see this
-            event_hooks={"response": [_raise_refusal]},
-        ) as client:
-            yield client
-    except httpx.HTTPError as error:
-        raise ServiceError(
-            f"The service at {url} holds the data folder, but gave no whole answer ({error}). "
-            "Try again, or stop it first."
-        ) from None
-
-
-def _raise_refusal(response: httpx.Response) -> None:
-    if response.status_code == httpx.codes.UNAUTHORIZED:
-        raise ServiceError(
-            "The service that holds the data folder wants its token. Set BASELINE_RT_TOKEN to it."
-        )
-    if response.is_error and response.headers.get("content-type") == "application/json":
-        raise ServiceError(msgspec.json.decode(response.read())["detail"])
-    response.raise_for_status()
-
-
-def _url(name: str) -> str:
-    return f"/v1/people/{quote(clean_name(name), safe='')}"

@@ -3,10 +3,11 @@
 import os
 from collections.abc import AsyncGenerator, Callable, Iterable
 from contextlib import AsyncExitStack, aclosing
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 from urllib.parse import quote
 
-from baseline_rt.api import ServiceStatus, StreamInfo
+from baseline_rt.api import Imported, ServiceStatus, StreamInfo
 from baseline_rt.client.subscription import Subscription
 from baseline_rt.client.transport import Transport, UnreachableError
 from baseline_rt.errors import InvalidInputError, ServiceError, SourceError
@@ -209,6 +210,14 @@ class AsyncClient:
         path = f"{_path(stream)}/events?after={int(after)}"
         return await self._transport.call("GET", path, list[LoggedEvent])
 
+    async def export_person(self, name: str, file: str | os.PathLike[str]) -> None:
+        """Save everything stored of a person as a zip."""
+        await self._transport.download(f"{person_path(name)}/export", Path(file))
+
+    async def import_person(self, name: str, file: str | os.PathLike[str]) -> Imported:
+        """Add an export to what is stored under this name."""
+        return await self._transport.upload(f"{person_path(name)}/import", Path(file), Imported)
+
     async def _only(self, kind: type[_Kind], stream: str | None) -> AsyncGenerator[_Kind, None]:
         async with self._subscribe(stream, [kind.type]) as messages:
             async for message in messages:
@@ -229,6 +238,13 @@ class AsyncClient:
             await sender.finish()
         if indexed := self._indexed_senders.pop(stream, None):
             await indexed.close()
+
+
+def person_path(name: str) -> str:
+    """A person's route under /v1."""
+    if name.strip() in ("", ".", ".."):
+        raise InvalidInputError(f"Expected a person's name, but got {name!r}.")
+    return f"/people/{quote(name, safe='')}"
 
 
 def _path(stream: str) -> str:

@@ -130,6 +130,8 @@ class Client:
     set_fault = _waiting(AsyncClient.set_fault)
     push = _waiting(AsyncClient.push)
     events = _waiting(AsyncClient.events)
+    export_person = _waiting(AsyncClient.export_person)
+    import_person = _waiting(AsyncClient.import_person)
     open_sender = _sending(AsyncClient.open_sender)
 
     def _serve(self) -> None:

@@ -1,7 +1,9 @@
 """Requests and sockets to one service, with every failure turned into a `ServiceError`."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager
+from functools import partial
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any, TypeVar
@@ -14,9 +16,13 @@ from websockets.exceptions import ConnectionClosed, InvalidHandshake, InvalidSta
 
 from baseline_rt.api import ErrorReply
 from baseline_rt.errors import InvalidInputError, ServiceError
+from baseline_rt.files import open_private
 
 _Reply = TypeVar("_Reply")
+_Content = bytes | AsyncIterator[bytes] | None
 _TIMEOUT = httpx.Timeout(60, connect=5)
+_FILE_TIMEOUT = httpx.Timeout(3600, connect=5)  # importing hours of recordings takes minutes
+_CHUNK_BYTES = 1 << 20
 _PROXY_FAILURES = (
     HTTPStatus.BAD_GATEWAY,
     HTTPStatus.SERVICE_UNAVAILABLE,
@@ -45,29 +51,28 @@ class Transport:
         self._origin = _parse(url)
         self._headers = {"Authorization": f"Bearer {token}"} if token else {}
         self._has_own_token = bool(token)
-        self._http = httpx.AsyncClient(
-            timeout=_TIMEOUT, trust_env=False, verify=httpx.create_ssl_context()
-        )
+        self._http = httpx.AsyncClient(trust_env=False, verify=httpx.create_ssl_context())
 
     async def call(
         self, method: str, path: str, reply: type[_Reply], body: object = None
     ) -> _Reply:
         """Send JSON to a path under /v1, and decode the answer as `reply`."""
         content = None if body is None else msgspec.json.encode(body, enc_hook=_as_builtin)
-        headers = self._headers
-        try:
-            url = f"{self._origin}/v1{path}"
-            response = await self._http.request(method, url, content=content, headers=headers)
-        except httpx.HTTPError as error:
-            raise self._unreachable(error) from None
-        if not response.is_success:
-            if self._finds_local_token(response.status_code, headers):
-                return await self.call(method, path, reply, body)
-            raise self._refusal(response.status_code, response.content)
-        try:
-            return msgspec.json.decode(response.content or b"null", type=reply)
-        except msgspec.DecodeError as error:
-            raise ServiceError(f"{self._origin} did not answer as baseline-rt: {error}.") from None
+        async with self._exchange(method, path, lambda: content, _TIMEOUT) as response:
+            return self._decode(await response.aread(), reply)
+
+    async def upload(self, path: str, file: Path, reply: type[_Reply]) -> _Reply:
+        """Post a file of any size, and decode the answer as `reply`."""
+        content = partial(_chunks_of, file)
+        async with self._exchange("POST", path, content, _FILE_TIMEOUT) as response:
+            return self._decode(await response.aread(), reply)
+
+    async def download(self, path: str, file: Path) -> None:
+        """Save an answer of any size as a private file."""
+        async with self._exchange("GET", path, lambda: None, _FILE_TIMEOUT) as response:
+            with open_private(file) as opened:
+                async for chunk in response.aiter_bytes():
+                    opened.write(chunk)
 
     async def open_socket(self, path: str, query: Mapping[str, object]) -> ClientConnection:
         """A WebSocket at a path under /v1."""
@@ -91,6 +96,31 @@ class Transport:
 
     async def close(self) -> None:
         await self._http.aclose()
+
+    @asynccontextmanager
+    async def _exchange(
+        self, method: str, path: str, content: Callable[[], _Content], patience: httpx.Timeout
+    ) -> AsyncIterator[httpx.Response]:
+        """A successful response, whose body has not been read yet."""
+        try:
+            while True:
+                url, headers = f"{self._origin}/v1{path}", self._headers
+                async with self._http.stream(
+                    method, url, content=content(), headers=headers, timeout=patience
+                ) as response:
+                    if response.is_success:
+                        yield response
+                        return
+                    if not self._finds_local_token(response.status_code, headers):
+                        raise self._refusal(response.status_code, await response.aread())
+        except httpx.HTTPError as error:
+            raise self._unreachable(error) from None
+
+    def _decode(self, body: bytes, reply: type[_Reply]) -> _Reply:
+        try:
+            return msgspec.json.decode(body or b"null", type=reply)
+        except msgspec.DecodeError as error:
+            raise ServiceError(f"{self._origin} did not answer as baseline-rt: {error}.") from None
 
     def _finds_local_token(self, status: int, refused_headers: dict[str, str]) -> bool:
         """After a 401, take the token that this account's own service keeps in its data folder."""
@@ -136,6 +166,12 @@ def _parse(url: str) -> str:
         raise InvalidInputError(advice)
     path = parsed.path.rstrip("/").removesuffix("/v1")
     return f"{parsed.scheme}://{parsed.netloc.decode()}{path}"
+
+
+async def _chunks_of(file: Path) -> AsyncIterator[bytes]:
+    with file.open("rb") as opened:
+        while chunk := opened.read(_CHUNK_BYTES):
+            yield chunk
 
 
 def _as_builtin(value: Any) -> object:

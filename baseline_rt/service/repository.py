@@ -9,13 +9,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from baseline_rt.api import StreamRequest
+from baseline_rt.api import Imported, StreamRequest
 from baseline_rt.engine.baseline.model import Baseline
 from baseline_rt.recordings.journal import SUFFIX
 from baseline_rt.service.selection import Selection, named_baseline, select_baseline
 from baseline_rt.service.store_writer import Arguments, Result, StoreWriter
 from baseline_rt.sources.layout import Layout
-from baseline_rt.store.archive import Archive, Imported, export_person
+from baseline_rt.store.archive import Archive, export_person
 from baseline_rt.store.database import plain_faults
 from baseline_rt.store.history import History, history, list_baselines
 from baseline_rt.store.records import BaselineInfo, Delivery, PersonInfo, SavedStream

@@ -17,6 +17,7 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 import msgspec
 from sqlalchemy import Connection, select, update
 
+from baseline_rt.api import Imported
 from baseline_rt.engine.baseline import codec
 from baseline_rt.engine.baseline.model import Baseline
 from baseline_rt.errors import InvalidInputError, NotFoundError
@@ -46,14 +47,6 @@ _decode_summary = msgspec.json.Decoder(StreamSummary).decode
 
 class ArchiveError(InvalidInputError):
     """An export is damaged, is something else, is past a limit, or comes from a newer version."""
-
-
-class Imported(msgspec.Struct):
-    """How much an import added. What was there already is not counted."""
-
-    n_baselines: int
-    n_streams: int
-    n_recordings: int
 
 
 class _Versioned(msgspec.Struct):

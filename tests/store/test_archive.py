@@ -2,8 +2,9 @@ import zipfile
 
 import pytest
 
+from baseline_rt.api import Imported
 from baseline_rt.errors import BaselineError
-from baseline_rt.store.archive import Archive, ArchiveError, Imported, export_person
+from baseline_rt.store.archive import Archive, ArchiveError, export_person
 from baseline_rt.store.history import history
 from baseline_rt.store.store import Store
 from baseline_rt.store.writes import SaveBaseline

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import pytest
 
+from baseline_rt.api import Imported
 from baseline_rt.engine.baseline.model import Baseline
 from baseline_rt.recordings.reading import read_recording
-from baseline_rt.store.archive import Archive, Imported
+from baseline_rt.store.archive import Archive
 from baseline_rt.store.history import history
 from baseline_rt.store.rescue import rescue
 from baseline_rt.store.store import Store

@@ -70,8 +70,8 @@ def import_person(
 
     with file.open("rb") as opened:
         name = clean_name(Archive(opened).name if name is None else name)
-        with _backend(data_dir) as backend:
-            added = backend.import_archive(name, opened)
+    with _backend(data_dir) as backend:
+        added = backend.import_archive(name, file)
     if as_json:
         _print_json(added)
     else:

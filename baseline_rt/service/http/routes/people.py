@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from starlette.requests import ClientDisconnect
 from starlette.types import Send
 
+from baseline_rt.api import Imported
 from baseline_rt.engine.baseline import codec
 from baseline_rt.errors import InvalidInputError, NotFoundError
 from baseline_rt.messages import Drift
@@ -31,7 +32,7 @@ from baseline_rt.service.http.responses import Reply, described
 from baseline_rt.service.limits import BODY_TIMEOUT_S
 from baseline_rt.service.repository import Repository
 from baseline_rt.service.streams.requests import owner_of
-from baseline_rt.store.archive import MAX_ARCHIVE_BYTES, Imported
+from baseline_rt.store.archive import MAX_ARCHIVE_BYTES
 from baseline_rt.store.history import History
 from baseline_rt.store.records import BaselineInfo, PersonInfo
 
