@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from baseline_rt.engine.baseline.model import Baseline
     from baseline_rt.engine.engine import Engine
     from baseline_rt.engine.recording import Recording
+    from baseline_rt.recordings.assessment import assess
     from baseline_rt.recordings.reading import read_recording
     from baseline_rt.screening.screen import screen
     from baseline_rt.settings import Settings
@@ -23,6 +24,7 @@ __all__ = [
     "Engine",
     "Recording",
     "Settings",
+    "assess",
     "read_recording",
     "screen",
 ]
@@ -35,6 +37,7 @@ _HOMES = {
     "Engine": "engine.engine",
     "Recording": "engine.recording",
     "Settings": "settings",
+    "assess": "recordings.assessment",
     "read_recording": "recordings.reading",
     "screen": "screening.screen",
 }

@@ -239,6 +239,20 @@ class Marker(Event, kw_only=True, tag="marker"):
     label: str
 
 
+class Epoch(BaseMessage, kw_only=True, tag="epoch"):
+    """The filtered signal round a marker, laid out as in `Samples`. `t` is the marker's."""
+
+    type: ClassVar[str] = "epoch"
+    label: str
+    start_s: float
+    n_channels: int
+    values: list[float | None]
+    n_lost: int
+    quality: list[float]
+    reliability: float
+    reasons: list[Reason]
+
+
 class Samples(BaseMessage, kw_only=True, tag="samples"):
     """The unfiltered waveform in µV, flat, sample by sample, ending at `t`. A lost one is null."""
 
@@ -259,6 +273,7 @@ Message: TypeAlias = (
     | Gap
     | Dropped
     | Marker
+    | Epoch
     | Samples
 )
 LoggedEvent: TypeAlias = Drift | Shift | Calibration | Marker

@@ -1,6 +1,7 @@
 """The one settings object that Python, HTTP and the command line share."""
 
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Annotated, Any, Literal, Self, TypeAlias, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
@@ -10,7 +11,10 @@ from baseline_rt.errors import SettingsError
 Alignment: TypeAlias = Literal["none", "zscore", "whiten", "ema", "riemann"]
 ALIGNMENTS: tuple[Alignment, ...] = get_args(Alignment)
 
+Preset: TypeAlias = Literal["motor_imagery", "ssvep"]
+
 MAX_CHANNELS = 64
+EARLIEST_EPOCH_S, LATEST_EPOCH_S = -5.0, 10.0
 MIN_RATE_HZ, MAX_RATE_HZ = 100.0, 1000.0
 MAX_BANDS = 16
 MIN_CALIBRATION_S, MAX_CALIBRATION_S = 20.0, 600.0
@@ -21,6 +25,24 @@ DEFAULT_BANDS = {
     "alpha": (8.0, 13.0),
     "beta": (13.0, 30.0),
     "gamma": (30.0, 40.0),
+}
+
+
+def bands_between(*edges_hz: float) -> dict[str, tuple[float, float]]:
+    """Adjoining bands, each named by its edges."""
+    return {f"{low:g}-{high:g}": (low, high) for low, high in pairwise(edges_hz)}
+
+
+# What the studies found good. A window is one trial.
+PRESETS: dict[Preset, dict[str, Any]] = {
+    "motor_imagery": {
+        "bands": bands_between(8, 10, 12, 14, 18, 22, 26, 30),
+        "window_s": 3.5,
+        "segment_s": 0.75,
+        "alignment": "riemann",
+        "shrinkage": 1.0,
+    },
+    "ssvep": {"bands": bands_between(*range(5, 38, 2)), "window_s": 3.0, "alignment": "zscore"},
 }
 
 # A baseline is tied to these, and they cannot change while a stream runs.
@@ -66,6 +88,28 @@ class FeedbackSettings(BaseModel):
                 f"as 'theta/beta'; the bands are {', '.join(bands)}"
             )
         return [bands[name] for name in names]
+
+
+class EpochSettings(BaseModel):
+    """Which markers give `epoch` messages, and of what span."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True
+    )
+
+    labels: tuple[Annotated[str, Field(max_length=1024)], ...] | None = Field(
+        default=None, min_length=1, max_length=256, description="Null takes every marker."
+    )
+    start_s: float = Field(default=0.0, ge=EARLIEST_EPOCH_S, description="From the marker.")
+    stop_s: float = Field(default=0.8, le=LATEST_EPOCH_S, description="From the marker; excluded.")
+
+    @model_validator(mode="after")
+    def _check_span(self) -> Self:
+        if self.start_s >= self.stop_s:
+            raise ValueError(
+                f"expected start_s < stop_s, but got {self.start_s:g} and {self.stop_s:g}"
+            )
+        return self
 
 
 class Settings(BaseModel):
@@ -125,6 +169,20 @@ class Settings(BaseModel):
     feedback: FeedbackSettings | None = Field(
         default=None, description="Send `feedback` messages, about 32 a second."
     )
+    epochs: EpochSettings | None = Field(
+        default=None, description="Send an `epoch` message for each marker."
+    )
+    preset: Preset | None = Field(
+        default=None, description="Other defaults, for a kind of decoder. Any setting overrides it."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_from_preset(cls, given: Any) -> Any:
+        for name, values in PRESETS.items():
+            if isinstance(given, Mapping) and given.get("preset") == name:
+                return {**values, **given}
+        return given
 
     @model_validator(mode="after")
     def _check_ranges(self) -> Self:
@@ -159,8 +217,13 @@ class Settings(BaseModel):
                 f"Unknown setting {', '.join(map(repr, sorted(unknown)))}. "
                 f"The settings are {', '.join(Settings.model_fields)}."
             )
+        kept = dict(self)
+        if changes.get("preset", self.preset) != self.preset:
+            # What was set by hand overrides the new preset too.
+            unset = dict(Settings(preset=self.preset))
+            kept = {name: value for name, value in self if repr(value) != repr(unset[name])}
         try:
-            return Settings.model_validate({**dict(self), **changes})
+            return Settings.model_validate({**kept, **changes})
         except ValidationError as error:
             raise SettingsError(f"Invalid settings: {describe_faults(error)}.") from None
 

@@ -16,7 +16,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from baseline_rt import Engine, Recording, read_recording
+from baseline_rt import BaselineError, Engine, Recording, read_recording
 from baseline_rt.engine.recording import RecordedMarker
 from baseline_rt.messages import Frame, Marker
 from baseline_rt.sources.simulator import Simulator
@@ -48,25 +48,42 @@ def labelled_frames(engine: Engine, recording: Recording) -> Iterator[tuple[list
                     yield aligned, cue.label
 
 
+def checked(frames: Iterator[tuple[list[float], str]], day: str) -> tuple[list, list[str]]:
+    """The rows and their labels, if they are of several classes."""
+    pairs = list(frames)
+    if len({label for _, label in pairs}) < 2:
+        sys.exit(
+            f"error: The {day} day has no usable frames of two classes. It needs clean signal to "
+            "calibrate on, and markers over 2 s apart. For evoked responses, see oddball.py."
+        )
+    return [row for row, _ in pairs], [label for _, label in pairs]
+
+
 def accuracy_next_day(first: Recording, second: Recording, alignment: str) -> float:
     # Calibrate on the task, not on rest: tracking centres on the mix of all classes.
     engine = Engine(first.channels, first.rate_hz, alignment=alignment, shrinkage=1)
     engine.calibrate(seconds=60)
-    rows, labels = zip(*labelled_frames(engine, first), strict=True)
+    rows, labels = checked(labelled_frames(engine, first), "first")
     decoder = make_pipeline(StandardScaler(), LogisticRegression()).fit(rows, labels)
 
     # No calibration and no training today. The engine starts from yesterday's baseline.
     engine = Engine(
         second.channels, second.rate_hz, baseline=engine.baseline, settings=engine.settings
     )
-    hits = [decoder.predict([row])[0] == label for row, label in labelled_frames(engine, second)]
-    return float(np.mean(hits))
+    return float(decoder.score(*checked(labelled_frames(engine, second), "second")))
+
+
+def main(paths: list[str]) -> None:
+    if len(paths) not in (0, 2):
+        sys.exit(__doc__)
+    days = [read_recording(path) for path in paths]
+    days = days or [simulate_day(1, [1.0, 1.0, 1.0, 1.0]), simulate_day(2, [0.4, 0.6, 0.5, 0.4])]
+    for alignment in ("none", "ema"):
+        print(f"{alignment}: {accuracy_next_day(*days, alignment):.0%} right on the second day")
 
 
 if __name__ == "__main__":
-    if len(sys.argv) == 3:
-        days = [read_recording(path) for path in sys.argv[1:]]
-    else:
-        days = [simulate_day(1, [1.0, 1.0, 1.0, 1.0]), simulate_day(2, [0.4, 0.6, 0.5, 0.4])]
-    for alignment in ("none", "ema"):
-        print(f"{alignment}: {accuracy_next_day(*days, alignment):.0%} right on the second day")
+    try:
+        main(sys.argv[1:])
+    except BaselineError as error:
+        sys.exit(f"error: {error}")

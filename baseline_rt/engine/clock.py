@@ -7,7 +7,7 @@ import numpy as np
 from baseline_rt.arrays import Floats
 from baseline_rt.engine.checks import as_unix_time
 from baseline_rt.engine.snapshot import StateDict
-from baseline_rt.messages import Gap, Marker, Message
+from baseline_rt.messages import Epoch, Gap, Marker, Message
 
 
 def gap_message(first_sample: int, n_lost: int, rate_hz: float) -> Gap:
@@ -62,7 +62,8 @@ class SignalClock:
         """Set the messages' timestamps, and return them."""
         if self._origin is not None:
             for message in messages:
-                message.timestamp = self.unix_time(message.t)
+                if type(message) is not Epoch:  # it has its marker's
+                    message.timestamp = self.unix_time(message.t)
         return messages
 
     def t_at(self, timestamp: float | None, now_t: float) -> float:

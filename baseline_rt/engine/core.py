@@ -15,6 +15,7 @@ from baseline_rt.engine.baseline.model import Baseline
 from baseline_rt.engine.calibration.learner import Learner
 from baseline_rt.engine.calibration.protocol import choose_protocol
 from baseline_rt.engine.clock import LossFinder, SignalClock, gap_message
+from baseline_rt.engine.epochs import EpochStage
 from baseline_rt.engine.features.pipeline import FeaturePipeline
 from baseline_rt.engine.features.reasons import name_reasons
 from baseline_rt.engine.feedback import FeedbackStage
@@ -78,6 +79,7 @@ class EngineCore:
         self._hop_buffer = path.pipeline.raw_uv
         self._n_buffered = self._n_frames = self._revision = 0
         self._feedback = self._new_feedback(self.settings, 0)
+        self._epochs = self._new_epochs(self.settings, 0)
         self._clock = SignalClock(self.rate_hz)
         self._losses = LossFinder(self.rate_hz)
         self._learned: list[Baseline] = []
@@ -116,7 +118,8 @@ class EngineCore:
                 # Not `self.push`, which a subclass may turn into this very command.
                 return EngineCore.push(self, command.rows(len(self.channels)), timestamp)
             case commands.Mark(label, timestamp, t):
-                return [self._clock.marker(label, t, timestamp)]
+                marker = self._clock.marker(label, t, timestamp)
+                return [marker, *(self._epochs.mark(marker) if self._epochs else [])]
         messages = self._execute(command)
         self.needs_fit = self._learner.needs_fit
         return self._clock.stamp(messages)
@@ -246,6 +249,8 @@ class EngineCore:
             messages += self._losses.scan(self._hop_buffer, (path.n_hops - 1) * hop)
         if makes_frame and path.n_hops >= window_hops:
             messages.append(self._frame(t, flags, reliability, distance))
+        if self._epochs:
+            messages += self._epochs.add_hop()
         if flags & NEW_LEVELS:
             messages += self._scorer.watch(t)
             if self._scorer.bad_channels and self._scorer.awaits_passive_learning():
@@ -293,7 +298,7 @@ class EngineCore:
                 self._complete_hop(messages, makes_frame=False)
         self._path.n_hops += n_hops - n_processed
         self._n_buffered = n_left
-        return messages
+        return [*messages, *(self._epochs.take_due() if self._epochs else [])]
 
     def _learn(self, t: float, flags: int) -> list[Message]:
         messages = self._learner.advance(t, flags)
@@ -321,6 +326,7 @@ class EngineCore:
         cancelled = self._learner.restart(condition, self.t) if restarts else []
         if isinstance(command, commands.ChangeWearer):
             self._feedback = self._new_feedback(self.settings, self._n_samples)
+            self._epochs = self._new_epochs(self.settings, self._n_samples)
             cancelled += self._scorer.change_wearer(self.t)
         return cancelled + self._adopt(suited, self.t, provisional=command.provisional)
 
@@ -335,8 +341,13 @@ class EngineCore:
         if settings == self.settings:
             return []
         excluded_channels(self._path.channels, settings)  # refuses before anything changes
+        epochs = self._new_epochs(settings, self._n_samples)
         if settings.feedback != self.settings.feedback:
             self._feedback = self._new_feedback(settings, self._n_samples)
+        if epochs and self._epochs:
+            self._epochs.settings = epochs.settings  # the signal and the waiting markers stay
+        else:
+            self._epochs = epochs
         self.settings = settings
         self._path.set_repair(settings.repair)
         cleared = self._scorer.configure(settings, self.t)
@@ -350,6 +361,9 @@ class EngineCore:
         feedback = FeedbackStage(self._path, settings.feedback, n_samples)
         feedback.set_aside(self._path.set_aside)
         return feedback
+
+    def _new_epochs(self, settings: Settings, n_samples: int) -> EpochStage | None:
+        return EpochStage(self._path, settings.epochs, n_samples) if settings.epochs else None
 
     def _parts(self) -> dict[str, FeaturePipeline | Scorer | Learner | SignalClock | FeedbackStage]:
         """The parts with state that a snapshot carries."""

@@ -1,6 +1,7 @@
 """The engine as a library user calls it: one method for each command."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -95,6 +96,10 @@ class Engine(EngineCore):
 
     def run(self, recording: Recording) -> Iterator[Message]:
         """Yield every message that a recording gives, honouring its gaps, markers and rails."""
+        yield from chain.from_iterable(self.steps(recording))
+
+    def steps(self, recording: Recording) -> Iterator[list[Message]]:
+        """The same messages, in one list for each chunk or event of the recording."""
         if (folded(recording.channels), recording.rate_hz) != (folded(self.channels), self.rate_hz):
             raise InvalidInputError(
                 f"This engine expects {', '.join(self.channels)} at {self.rate_hz:g} Hz, but the "
@@ -105,14 +110,14 @@ class Engine(EngineCore):
             self.set_rails(recording.rails_uv)
         if recording.start_time is not None:
             self.push(recording.samples[:0], recording.start_time - 1 / self.rate_hz)
-        yield self.config()
+        yield [self.config()]
         for item in recording.play(_RUN_CHUNK_ROWS):
             match item:
                 case RecordedGap():
-                    yield from self.gap(item.n_lost)
+                    yield self.gap(item.n_lost)
                 case RecordedContact():
-                    yield from self.report_contact(item.quality)
+                    yield self.report_contact(item.quality)
                 case RecordedMarker():
-                    yield from self.mark(item.label)
+                    yield self.mark(item.label)
                 case _:
-                    yield from self.push(item)
+                    yield self.push(item)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -48,6 +48,12 @@ class Recording:
     """Rows that the maker's software invented. They count as lost."""
     start_time: float | None = None
     """Unix time of the first row, if the file tells it."""
+
+    def to_mne(self) -> Any:
+        """An `mne.io.Raw` with the markers, gaps, bad channels and bad spans. Needs MNE."""
+        from baseline_rt.recordings.to_mne import to_raw
+
+        return to_raw(self)
 
     def play(self, max_rows: int) -> Iterator[Floats | RecordedEvent]:
         """Chunks of at most `max_rows`, and the events between them, in order."""

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from os import PathLike
+from pathlib import Path
 from typing import Any, Self
 
 import msgspec
@@ -12,7 +13,7 @@ from baseline_rt.engine.engine import Engine
 from baseline_rt.engine.recording import Recording
 from baseline_rt.errors import RecordingError
 from baseline_rt.messages import Calibration, CalibrationState, Message
-from baseline_rt.recordings.frame_table import csv_lines
+from baseline_rt.recordings.frame_table import FrameTable
 from baseline_rt.recordings.replay import Replay
 from baseline_rt.settings import Settings
 
@@ -34,9 +35,8 @@ class Analysis:
         calibration_s: float | None,
         changes: Mapping[str, Any],
     ) -> Self:
-        """A baseline brings its own feature settings, and `changes` go on top of them."""
-        settings = Settings().changed(baseline.settings.for_features() if baseline else {})
-        settings = settings.changed(changes)
+        """What a new engine gives."""
+        settings = settings_for(baseline, changes)
         engine = Engine(recording.channels, recording.rate_hz, baseline=baseline, settings=settings)
         n_samples = len(recording.samples) + sum(gap.n_lost for gap in recording.gaps)
         signal_s = len(recording.samples) / recording.rate_hz
@@ -63,7 +63,11 @@ class Analysis:
         if as_json:
             encode = msgspec.json.Encoder().encode
             return (encode(message) + b"\n" for message in messages)
-        return csv_lines(messages, self.engine, self.all_settings)
+        return FrameTable(self.engine, self.all_settings).csv_chunks(messages)
+
+    def parquet(self, messages: Iterable[Message], scratch: Path) -> Iterator[bytes]:
+        """Every frame as a row of Parquet, by way of temporary files in the folder `scratch`."""
+        return FrameTable(self.engine, self.all_settings).parquet_chunks(messages, scratch)
 
     def final_baseline(self) -> Baseline:
         """The one in force once all messages have been taken."""
@@ -73,6 +77,12 @@ class Analysis:
                 "signal. Try --calibrate with fewer seconds."
             )
         return self.engine.baseline
+
+
+def settings_for(baseline: Baseline | None, changes: Mapping[str, Any]) -> Settings:
+    """A baseline brings its own feature settings, over a preset's and under other `changes`."""
+    stored = baseline.settings.for_features() if baseline else {}
+    return Settings().changed({**stored, **changes})
 
 
 def _insisting_on_calibration(messages: Iterator[Message], engine: Engine) -> Iterator[Message]:

@@ -1,8 +1,12 @@
-"""Messages as a CSV table with one row for each frame."""
+"""Messages as a table with one row for each frame, in CSV or Parquet."""
 
 import csv
 import io
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import msgspec
 
@@ -14,54 +18,94 @@ from baseline_rt.settings import Settings
 _SCALARS = ("t", "timestamp", "usable", "reliability", "distance", "excursion")
 _TEXTS = ("reasons", "alerts", "markers", "baseline_id")
 _FEEDBACK = ("power_db", "value", "threshold", "reward", "held")
+_FLAGS = ("usable", "excursion", "feedback.reward", "feedback.held")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+_SEPARATOR = " | "
+_BATCH_CELLS = 2**19
 _encode = msgspec.json.Encoder().encode
 
 
-def csv_lines(
-    messages: Iterable[Message], engine: Engine, all_settings: Collection[Settings]
-) -> Iterator[bytes]:
-    """The header, and then the rows. `all_settings` are all that the frames will have."""
-    alignments = {settings.alignment for settings in all_settings}
-    feedback_fields = _FEEDBACK * any(settings.feedback for settings in all_settings)
-    features = engine.feature_names
-    plain = features if alignments - {"riemann"} else []
-    tangent = tangent_names(engine.channels, engine.settings.bands) * ("riemann" in alignments)
-    groups = {
-        "": features,
-        "zscores.": features,
-        "relative.": features,
-        "aligned.": [*plain, *tangent],
-        "feature_reliability.": features,
-        "quality.": engine.channels,
-        "feedback.": list(feedback_fields),
-    }
-    names = [_as_text(prefix + name) for prefix, group in groups.items() for name in group]
-    yield _cells([*_SCALARS, *_TEXTS, *names]) + b"\n"
+class _Row(NamedTuple):
+    scalars: list[float | None]
+    texts: list[list[str]]
+    vectors: list[float | None]
 
-    no_features, no_plain, no_tangent = ([None] * len(each) for each in (features, plain, tangent))
-    for frame, config, alerts, markers, feedback in _frames_in_context(messages):
-        if config.settings["alignment"] == "riemann":
-            aligned = [*no_plain, *(frame.aligned or no_tangent)]
-        else:
-            aligned = [*(frame.aligned or no_plain), *no_tangent]
-        texts = [
-            _joined(f"{reason.code}: {' '.join(reason.channels)}" for reason in frame.reasons),
-            _joined(f"{alert.cause}: {' '.join(alert.channels)}" for alert in alerts),
-            _joined(markers),
-            config.baseline_id or "",
-        ]
-        numbers = [
-            *frame.features,
-            *(frame.zscores or no_features),
-            *(frame.relative or no_features),
-            *aligned,
-            *frame.feature_reliability,
-            *frame.quality,
-            *(getattr(feedback, name, None) for name in feedback_fields),
-        ]
-        scalars = [getattr(frame, name) for name in _SCALARS]
-        yield b"%b,%b,%b\n" % (_numbers(scalars), _cells(texts), _numbers(numbers))
+
+class FrameTable:
+    """The columns of one engine's frames. `all_settings` are all that the frames will have."""
+
+    def __init__(self, engine: Engine, all_settings: Collection[Settings]) -> None:
+        alignments = {settings.alignment for settings in all_settings}
+        self._feedback = _FEEDBACK * any(settings.feedback for settings in all_settings)
+        self._features = features = engine.feature_names
+        self._plain = features if alignments - {"riemann"} else []
+        tangent = tangent_names(engine.channels, engine.settings.bands)
+        self._tangent = tangent if "riemann" in alignments else []
+        groups = {
+            "": features,
+            "zscores.": features,
+            "relative.": features,
+            "aligned.": [*self._plain, *self._tangent],
+            "feature_reliability.": features,
+            "quality.": engine.channels,
+            "feedback.": list(self._feedback),
+        }
+        vectors = [prefix + name for prefix, group in groups.items() for name in group]
+        self.columns = [*_SCALARS, *_TEXTS, *vectors]
+
+    def csv_chunks(self, messages: Iterable[Message]) -> Iterator[bytes]:
+        """The header, and then the rows."""
+        yield _cells([as_csv_text(name) for name in self.columns]) + b"\n"
+        for scalars, texts, vectors in self._rows(messages):
+            cells = [_SEPARATOR.join(map(as_csv_text, each)) for each in texts]
+            yield b"%b,%b,%b\n" % (_numbers(scalars), _cells(cells), _numbers(vectors))
+
+    def parquet_chunks(self, messages: Iterable[Message], scratch: Path) -> Iterator[bytes]:
+        """The same table. Its rows wait in the folder `scratch`, so that none pile up in memory."""
+        import polars as pl
+
+        types = dict.fromkeys(_TEXTS, pl.String) | dict.fromkeys(_FLAGS, pl.Boolean)
+        schema = pl.Schema([(name, types.get(name, pl.Float64)) for name in self.columns])
+        rows = (
+            [*scalars, *map(_SEPARATOR.join, texts), *vectors]
+            for scalars, texts, vectors in self._rows(messages)
+        )
+        n_rows = max(_BATCH_CELLS // len(schema), 1)
+        with TemporaryDirectory(prefix=".", dir=scratch) as folder:
+            parts: list[Path] = []
+            while (batch := list(islice(rows, n_rows))) or not parts:
+                parts.append(Path(folder, str(len(parts))))
+                pl.DataFrame(batch, schema, orient="row").write_parquet(parts[-1])
+            whole = Path(folder, "whole")
+            pl.scan_parquet(parts, glob=False).sink_parquet(whole, row_group_size=n_rows)
+            with whole.open("rb") as file:
+                yield from iter(lambda: file.read(2**20), b"")
+
+    def _rows(self, messages: Iterable[Message]) -> Iterator[_Row]:
+        no_features, no_plain, no_tangent = (
+            [None] * len(each) for each in (self._features, self._plain, self._tangent)
+        )
+        for frame, config, alerts, markers, feedback in _frames_in_context(messages):
+            if config.settings["alignment"] == "riemann":
+                aligned = [*no_plain, *(frame.aligned or no_tangent)]
+            else:
+                aligned = [*(frame.aligned or no_plain), *no_tangent]
+            texts = [
+                [f"{reason.code}: {' '.join(reason.channels)}" for reason in frame.reasons],
+                [f"{alert.cause}: {' '.join(alert.channels)}" for alert in alerts],
+                markers,
+                [config.baseline_id or ""],
+            ]
+            vectors = [
+                *frame.features,
+                *(frame.zscores or no_features),
+                *(frame.relative or no_features),
+                *aligned,
+                *frame.feature_reliability,
+                *frame.quality,
+                *(getattr(feedback, name, None) for name in self._feedback),
+            ]
+            yield _Row([getattr(frame, name) for name in _SCALARS], texts, vectors)
 
 
 def _frames_in_context(
@@ -102,11 +146,7 @@ def _cells(texts: Sequence[str]) -> bytes:
     return line.getvalue().removesuffix("\r\n").encode(errors="replace")
 
 
-def _joined(texts: Iterable[str]) -> str:
-    return " | ".join(map(_as_text, texts))
-
-
-def _as_text(text: str) -> str:
-    """So that a spreadsheet never runs it as a formula."""
+def as_csv_text(text: str) -> str:
+    """The text, quoted if a spreadsheet would run it as a formula."""
     is_formula = text.lstrip(" ").startswith(_FORMULA_STARTS)
     return f"'{text}" if is_formula else text

@@ -33,7 +33,7 @@ def read_recording(
     Args:
         path: muse-lsl, BlueMuse, Mind Monitor, OpenBCI GUI, BrainFlow, Emotiv, Neurosity,
             OpenViBE or Unicorn text, a plain table, EDF, BDF, XDF, a recording of this service,
-            or a zip that holds one of them.
+            or a zip that holds one of them. With the `mne` extra, FIF, EEGLAB or BrainVision.
         rate_hz: The sampling rate. It overrides the header and the timestamps.
         channels: The columns to take, in this order. By default, all that are EEG.
         rename: New names, either by the old ones or one for each channel.
@@ -58,7 +58,7 @@ def read_recording(
 
 def _read(file: IO[bytes], hints: Hints) -> Recording:
     """Each reader is imported when needed, so that an EDF file does not wait for polars."""
-    from baseline_rt.recordings.formats import edf, own
+    from baseline_rt.recordings.formats import edf, own, through_mne
 
     start = first_bytes(file)
     if start.startswith(journal.SIGNATURE):
@@ -69,6 +69,8 @@ def _read(file: IO[bytes], hints: Hints) -> Recording:
         return read_xdf(file, hints)
     if edf.is_edf(start):
         return edf.read_edf(file, hints)
+    if found := through_mne.mne_format(start):
+        return through_mne.read_through_mne(file, hints, *found)
     refuse_foreign(start)
     from baseline_rt.recordings.formats.text import read_text
 

@@ -4,14 +4,16 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import redirect_stdout
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from baseline_rt.engine.recording import RecordedMarker, Recording
+from baseline_rt.engine.recording import Recording
 from baseline_rt.errors import InvalidInputError, NotFoundError
+from baseline_rt.recordings.formats.through_mne import from_raw
+from baseline_rt.recordings.layout import Hints
 from baseline_rt.studies.sessions import (
     Selection,
     Session,
@@ -23,7 +25,11 @@ from baseline_rt.studies.sessions import (
 )
 
 MOABB_PREFIX = "moabb:"
-SESSION_SUFFIXES = (".npz", ".edf", ".bdf", ".xdf", ".brt", ".csv", ".tsv", ".txt", ".zip")
+RECORDING_SUFFIXES = (
+    *(".edf", ".bdf", ".xdf", ".brt", ".csv", ".tsv", ".txt", ".zip"),
+    *(".fif", ".set", ".vhdr"),
+)
+SESSION_SUFFIXES = (".npz", *RECORDING_SUFFIXES)
 
 
 @dataclass(frozen=True)
@@ -67,6 +73,22 @@ def all_session_files(folder: Path) -> list[Path]:
     """Those at any depth, in the natural order of their own names."""
     nested = (all_session_files(path) if path.is_dir() else [path] for path in _entries(folder))
     return sorted(chain.from_iterable(nested), key=lambda path: _natural(path.name))
+
+
+def recordings_in(folder: Path, outputs: Sequence[Path]) -> list[Path]:
+    """The recordings at any depth, but for those at or under the resolved paths `outputs`."""
+    files = [
+        file
+        for file in all_session_files(folder)
+        if file.suffix.lower() in RECORDING_SUFFIXES
+        and not any(map(file.resolve().is_relative_to, outputs))
+    ]
+    if not files:
+        raise InvalidInputError(
+            f"{folder} holds no recording. Expected files that end in "
+            f"{', '.join(RECORDING_SUFFIXES)}."
+        )
+    return sorted(files, key=lambda file: _natural(str(file.parent)))
 
 
 def _entries(folder: Path) -> list[Path]:
@@ -127,10 +149,5 @@ def _moabb_readers(dataset: Any, subject: int) -> list[SessionReader]:
 
 def _from_mne(raw: Any, events: Iterable[str]) -> Recording:
     """MOABB has moved each annotation to the start of its trial's task."""
-    eeg, rate_hz = raw.copy().pick("eeg"), raw.info["sfreq"]
-    markers = [
-        RecordedMarker(round((note["onset"] - raw.first_time) * rate_hz), str(note["description"]))
-        for note in raw.annotations
-        if note["description"] in events
-    ]
-    return Recording(eeg.get_data(units="uV").T, list(eeg.ch_names), rate_hz, markers)
+    recording = from_raw(raw.copy().pick("eeg"), Hints())
+    return replace(recording, markers=[each for each in recording.markers if each.label in events])

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -15,7 +14,7 @@ from baseline_rt.arrays import Floats
 from baseline_rt.engine.alignment.aligner import Aligner
 from baseline_rt.engine.features.spectra import epoch_spectra
 from baseline_rt.errors import InvalidInputError, LimitError
-from baseline_rt.settings import Alignment, Settings
+from baseline_rt.settings import Alignment, Settings, bands_between
 from baseline_rt.studies.sessions import Labels, Session
 
 MAX_CLASSES = 20
@@ -40,22 +39,26 @@ class Recipe:
     """Add the power of each channel less the next one, which `riemann` has in any case."""
     fade: float = 0.0
     """A trial's start weighs `1 + fade` and its end `1 - fade`, as the response to a cue wanes."""
-
-
-def _bands_between(*edges_hz: float) -> dict[str, tuple[float, float]]:
-    return {f"{low:g}-{high:g}": (low, high) for low, high in pairwise(edges_hz)}
+    sets_aligner: bool = True
+    """False leaves `Aligner` at its defaults, and tells it no seconds."""
 
 
 def _filter_bank(*edges_hz: float) -> Settings:
-    return Settings(bands=_bands_between(*edges_hz), segment_s=0.75, adaptation_s=300, shrinkage=1)
+    return Settings(bands=bands_between(*edges_hz), segment_s=0.75, adaptation_s=300, shrinkage=1)
 
 
-# The first two were chosen by leaving one session out within sessions 1-3 of BNCI2014_004.
+# The first three were chosen by leaving one session out within sessions 1-3 of BNCI2014_004.
 RECIPES = {
     "filter-bank": Recipe(
         "log power in seven bands of 8-30 Hz",
         _filter_bank(8, 10, 12, 14, 18, 22, 26, 30),
         regularisation=30,
+    ),
+    "faded": Recipe(
+        "log power in seven bands of 8-30 Hz, with a trial's start weighed most",
+        _filter_bank(8, 10, 12, 14, 18, 22, 26, 30),
+        regularisation=30,
+        fade=0.5,
     ),
     "bipolar": Recipe(
         "log power in four bands of 8-30 Hz, at each channel and between neighbours",
@@ -64,9 +67,14 @@ RECIPES = {
         bipolar=True,
         fade=0.5,
     ),
+    "plain": Recipe(
+        "log power in 3 Hz bands of 8-29 Hz, and Aligner's defaults",
+        Settings(bands=bands_between(*range(8, 30, 3)), shrinkage=1),
+        sets_aligner=False,
+    ),
     "baseline-study": Recipe(
         "linear theta, alpha and beta power and variance",
-        Settings(bands=_bands_between(4, 8, 13, 30), segment_s=2),
+        Settings(bands=bands_between(4, 8, 13, 30), segment_s=2),
         linear_power=True,
     ),
 }
@@ -102,19 +110,28 @@ def measure_trials(session: Session, recipe: Recipe) -> Trials:
     return Trials(features, covariances, session.labels, epochs.shape[2] / session.rate_hz)
 
 
+def new_aligner(
+    calibration: Floats, alignment: Alignment, recipe: Recipe, trials: Trials
+) -> Aligner:
+    """An aligner for the rows of one session."""
+    if not recipe.sets_aligner:
+        return Aligner(calibration, alignment)
+    # At the diagonal, which suits `ema`, `whiten` would only repeat `zscore`.
+    shrinkage = recipe.settings.shrinkage if alignment == "ema" else None
+    adaptation_s = recipe.settings.adaptation_s
+    aligner = Aligner(calibration, alignment, adaptation_s=adaptation_s, shrinkage=shrinkage)
+    aligner.row_s = trials.seconds
+    return aligner
+
+
 def align_sessions(
-    sessions: Sequence[Trials], calibration: Floats, alignment: Alignment, settings: Settings
+    sessions: Sequence[Trials], calibration: Floats, alignment: Alignment, recipe: Recipe
 ) -> list[Floats]:
     """Each session as a new day: from the calibration, and then from its own earlier trials."""
-    # At the diagonal, which suits `ema`, `whiten` would only repeat `zscore`.
-    shrinkage = settings.shrinkage if alignment == "ema" else None
     aligned = []
     for trials in sessions:
-        aligner = Aligner(
-            calibration, alignment, adaptation_s=settings.adaptation_s, shrinkage=shrinkage
-        )
-        rows = [aligner.update(row, trials.seconds) for row in trials.rows(alignment)]
-        aligned.append(np.array(rows))
+        aligner = new_aligner(calibration, alignment, recipe, trials)
+        aligned.append(np.array([aligner.update(row) for row in trials.rows(alignment)]))
     return aligned
 
 

@@ -22,8 +22,9 @@ from baseline_rt.studies.decoder import (
     measure_trials,
     train_decoder,
 )
+from baseline_rt.studies.decoding_uses import live_rows, one_class_accuracy
 from baseline_rt.studies.progress import progress
-from baseline_rt.studies.sessions import Labels, Selection
+from baseline_rt.studies.sessions import Labels, Selection, Session
 
 PICTURED: tuple[Alignment, ...] = ("none", "ema")
 
@@ -52,6 +53,10 @@ class DecodingResult:
     test_labels: Labels
     trial_s: float
     n_dropped: int
+    together: float
+    """The accuracy of the summed probabilities from `ema` and `riemann`."""
+    one_class: dict[str, float]
+    live: float | None = None
 
 
 def study_decoding(
@@ -60,11 +65,15 @@ def study_decoding(
     recipe: Recipe,
     n_train: int | None = None,
     shuffle_seed: int | None = None,
+    live: bool = False,
 ) -> dict[str, DecodingResult]:
     """Train on each person's first `n_train` sessions (or all but one), and test on the rest.
 
-    A `shuffle_seed` shuffles each session's labels, which must give chance.
+    A `shuffle_seed` shuffles each session's labels, which must give chance. `live` also runs the
+    trials through an engine.
     """
+    if live and shuffle_seed is not None:
+        raise InvalidInputError("Expected either --live or --shuffle-labels, but got both.")
     rng = np.random.default_rng(shuffle_seed)
     results = {}
     for person in progress(people, "Decoding"):
@@ -79,8 +88,21 @@ def study_decoding(
             sessions = [replace(each, labels=rng.permutation(each.labels)) for each in sessions]
         trials = [measure_trials(session, recipe) for session in sessions]
         n_dropped = sum(session.n_dropped for session in sessions)
-        results[person.name] = _study_person(trials, split, recipe, n_dropped)
+        result = _study_person(trials, split, recipe, n_dropped)
+        if live:
+            whole = person.sessions(replace(selection, start_s=0.0, stop_s=None))
+            result = replace(result, live=_live_accuracy(whole, split, selection.stop_s, recipe))
+        results[person.name] = result
     return results
+
+
+def _live_accuracy(
+    sessions: list[Session], split: int, stop_s: float | None, recipe: Recipe
+) -> float:
+    rows, labels = live_rows(sessions, stop_s), [session.labels for session in sessions]
+    decoder = train_decoder(np.concatenate(rows[:split]), np.concatenate(labels[:split]), recipe)
+    predicted = decoder.predict(np.concatenate(rows[split:]))
+    return _balanced_accuracy(predicted, np.concatenate(labels[split:]))
 
 
 def _study_person(
@@ -89,19 +111,30 @@ def _study_person(
     train_labels = np.concatenate([session.labels for session in trials[:split]])
     test_labels = np.concatenate([session.labels for session in trials[split:]])
     check_same_classes(train_labels, test_labels)
-    accuracy, shift, drift = {}, {}, {}
+    accuracy, shift, drift, decoders, probabilities = {}, {}, {}, {}, {}
     for alignment in ALIGNMENTS:
         calibration = np.concatenate([session.rows(alignment) for session in trials[:split]])
-        aligned = align_sessions(trials, calibration, alignment, recipe.settings)
+        aligned = align_sessions(trials, calibration, alignment, recipe)
         train, test = np.concatenate(aligned[:split]), np.concatenate(aligned[split:])
-        decoder = train_decoder(train, train_labels, recipe)
+        decoders[str(alignment)] = decoder = train_decoder(train, train_labels, recipe)
+        probabilities[alignment] = decoder.predict_proba(test)
         accuracy[alignment] = _balanced_accuracy(decoder.predict(test), test_labels)
         standardise = decoder[0].transform
         shift[alignment] = float(np.mean([_shift(standardise(rows)) for rows in aligned[split:]]))
         if alignment in PICTURED:
             drift[alignment] = measure_drift(standardise(train), train_labels, standardise(test))
+    voted = decoder.classes_[(probabilities["ema"] + probabilities["riemann"]).argmax(axis=1)]
+    features = np.concatenate([session.features for session in trials[:split]])
     return DecodingResult(
-        accuracy, shift, drift, train_labels, test_labels, trials[0].seconds, n_dropped
+        accuracy,
+        shift,
+        drift,
+        train_labels,
+        test_labels,
+        trials[0].seconds,
+        n_dropped,
+        together=_balanced_accuracy(voted, test_labels),
+        one_class=one_class_accuracy(decoders, features, trials[split:], recipe),
     )
 
 

@@ -11,6 +11,7 @@ from baseline_rt.arrays import Floats
 from baseline_rt.settings import ALIGNMENTS, Alignment
 from baseline_rt.studies.decoder import Recipe
 from baseline_rt.studies.decoding import PICTURED, DecodingResult
+from baseline_rt.studies.decoding_uses import COMMON_SHARE, N_MIXED_TRIALS
 from baseline_rt.studies.plots import draw_people
 from baseline_rt.studies.report import COLOURS, Cell, Note, Part, Plot, Report, Table, count_people
 from baseline_rt.studies.sessions import describe_dropped
@@ -30,8 +31,10 @@ def decoding_report(people: dict[str, DecodingResult], recipe: Recipe, shuffled:
     shift = {a: np.array([p.shift[a] for p in people.values()]) for a in ALIGNMENTS}
     angle = estimate([person.drift["none"].angle_deg for person in people.values()])
     methods, overall = _overall(accuracy, shift)
+    uses, other_uses = _other_uses(list(people.values()))
     parts: list[Part] = [
         overall,
+        other_uses,
         Plot(
             "Accuracy and shift",
             partial(_draw_overall, accuracy, shift),
@@ -67,6 +70,7 @@ def decoding_report(people: dict[str, DecodingResult], recipe: Recipe, shuffled:
     )
     data = {
         "methods": methods,
+        "uses": uses,
         "angle_deg": asdict(angle),
         "people": {name: _person_data(person) for name, person in people.items()},
         "recipe": {**asdict(recipe), "settings": recipe.settings.model_dump(mode="json")},
@@ -105,6 +109,24 @@ def _overall(
         "Accuracy is balanced over the classes. Shift is how far a test session's mean lies from "
         "the training mean, as the RMS over features, in training standard deviations of that "
         "alignment's own output.",
+    )
+
+
+def _other_uses(people: list[DecodingResult]) -> tuple[dict[str, float], Table]:
+    uses = {
+        "together": ("ema and riemann together", [p.together for p in people]),
+        "live": ("Live, with the preset", [p.live for p in people if p.live is not None]),
+    }
+    for key, name in ("none", "none"), ("ema", "ema"), ("frozen", "ema, frozen"):
+        label = f"One class is {COMMON_SHARE:.0%} of the trials: {name}"
+        uses[f"one_class_{key}"] = label, [p.one_class[key] for p in people]
+    found = {key: (label, estimate(values)) for key, (label, values) in uses.items() if values}
+    return {key: its.value for key, (_, its) in found.items()}, Table(
+        "Other uses",
+        ["Use", "Accuracy"],
+        [[label, its.text()] for label, its in found.values()],
+        "With one class in the majority, accuracy is not balanced. Frozen stops learning after "
+        f"{N_MIXED_TRIALS} mixed trials.",
     )
 
 

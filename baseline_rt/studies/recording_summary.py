@@ -37,6 +37,7 @@ class ChannelSummary:
 
     name: str
     mean_quality: float
+    set_aside_share: float
     fault_shares: dict[str, float]
     """The share of frames that name each reason for this channel, the commonest first."""
     power_db: dict[str, float]
@@ -127,6 +128,7 @@ class Summariser:
         self._power, self._zscores = (_BinnedMean(n_bins, *self._shape) for _ in range(2))
         self._frames: list[Frame] = []
         self._faults: dict[str, Counter[str]] = {name: Counter() for name in engine.channels}
+        self._set_aside: Counter[str] = Counter()
         self._alerts: dict[int, AlertSpan] = {}
         self._baselines: list[BaselineChange] = []
         self._n_gaps = self._n_markers = 0
@@ -163,6 +165,7 @@ class Summariser:
             ChannelSummary(
                 name,
                 float(quality[i]),
+                self._set_aside[name] / max(n_frames, 1),
                 {code: count / n_frames for code, count in self._faults[name].most_common()},
                 dict(zip(bands, power[i].tolist(), strict=True)),
                 dict(zip(bands, zscores[i].tolist(), strict=True)),
@@ -204,6 +207,7 @@ class Summariser:
         unknown = [math.nan] * math.prod(self._shape)
         self._power.add(bins, [frame.features for frame in frames], weights)
         self._zscores.add(bins, [frame.zscores or unknown for frame in frames], weights)
+        self._set_aside.update(name for frame in frames for name in frame.bad_channels)
         for reason in (reason for frame in frames for reason in frame.reasons):
             for name in reason.channels or self._faults:
                 self._faults[name][reason.code.value] += 1

@@ -1,7 +1,6 @@
 """Screens recordings and `.npz` sessions by their 8-30 Hz covariances."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +9,7 @@ from baseline_rt.arrays import Floats
 from baseline_rt.engine.engine import Engine
 from baseline_rt.engine.features.spectra import epoch_spectra
 from baseline_rt.engine.recording import Recording
+from baseline_rt.engine.scan import FilteredSignal
 from baseline_rt.errors import InvalidInputError, RecordingError
 from baseline_rt.messages import Frame
 from baseline_rt.screening.screen import ScreeningResult, screen
@@ -19,7 +19,6 @@ from baseline_rt.studies.progress import progress
 from baseline_rt.studies.sessions import (
     Selection,
     Session,
-    filtered_signal,
     is_epochs_file,
     read_one_of_many,
     read_session,
@@ -74,8 +73,8 @@ def _read_covariances(path: Path, channels: Sequence[str]) -> tuple[Floats, list
         return trial_covariances(session), session.channels
     recording = read_one_of_many(path)
     columns = selection.columns(recording.channels, str(path))
-    signal = filtered_signal(recording, columns)
-    windows = [signal[:, rows] for rows in _clean_windows(recording, columns)]
+    signal = FilteredSignal(recording, columns)
+    windows = [signal.cut(rows) for rows in _clean_windows(recording, columns)]
     windows = [window for window in windows if np.isfinite(window).all()]
     if len(windows) < 2 * _WINDOWS_PER_BLOCK:
         raise RecordingError(
@@ -87,18 +86,17 @@ def _read_covariances(path: Path, channels: Sequence[str]) -> tuple[Floats, list
     return _covariances(np.stack(windows), recording.rate_hz), names
 
 
-def _clean_windows(recording: Recording, columns: list[int]) -> list[slice]:
+def _clean_windows(recording: Recording, columns: list[int]) -> list[range]:
     """The rows of windows that do not overlap, and in which the engine trusts the band."""
     engine = Engine(recording.channels, recording.rate_hz, settings=_SETTINGS)
     width = round(_SETTINGS.window_s * recording.rate_hz)
-    windows = [slice(0, 0)]
-    # Without the gaps the engine's clock counts rows. The filtered signal still marks them.
-    for message in engine.run(replace(recording, gaps=[])):
+    windows = [range(0)]
+    for message in engine.run(recording):
         if isinstance(message, Frame):
             stop = round(message.t * recording.rate_hz)
             reliability = min(message.feature_reliability[column] for column in columns)
             if stop - width >= windows[-1].stop and reliability >= _MIN_RELIABILITY:
-                windows.append(slice(stop - width, stop))
+                windows.append(range(stop - width, stop))
     return windows[1:]
 
 

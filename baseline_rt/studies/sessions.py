@@ -9,15 +9,15 @@ from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.signal import sosfilt
 
 from baseline_rt.arrays import Bools, Floats
 from baseline_rt.channels import find_channel
-from baseline_rt.engine.features.filter_design import design_filter
+from baseline_rt.engine.epochs import epoch_rows
 from baseline_rt.engine.recording import Recording
+from baseline_rt.engine.scan import FilteredSignal, clock_samples
 from baseline_rt.errors import BaselineError, InvalidInputError, LimitError, RecordingError
 from baseline_rt.recordings.reading import read_recording
-from baseline_rt.settings import MAX_RATE_HZ, MIN_RATE_HZ, Settings
+from baseline_rt.settings import MAX_RATE_HZ, MIN_RATE_HZ
 
 MAX_NPZ_BYTES = 2 * 1024**3
 _NPZ_KEYS = ("epochs", "labels", "channels", "rate_hz")
@@ -47,10 +47,10 @@ class Selection:
         """Whether trials with this label are used."""
         return not self.labels or label.casefold() in map(str.casefold, self.labels)
 
-    def rows(self, rate_hz: float, onset: int, end: int) -> slice:
+    def rows(self, rate_hz: float, onset: int, end: int) -> range:
         """The samples of a trial that has its marker at `onset`, and the next one at `end`."""
-        stop = end if self.stop_s is None else onset + round(self.stop_s * rate_hz)
-        return slice(onset + round(self.start_s * rate_hz), stop)
+        stop_s = (end - onset) / rate_hz if self.stop_s is None else self.stop_s
+        return epoch_rows(onset, self.start_s, stop_s, rate_hz)
 
     def columns(self, channels: Sequence[str], source: str) -> list[int]:
         """Where the wanted channels are among those of a file."""
@@ -143,18 +143,16 @@ def join_runs(name: str, readers: Iterable[SessionReader], selection: Selection)
 
 
 def cut_at_markers(name: str, recording: Recording, selection: Selection) -> Session:
-    """Filter a recording as the engine does, and take one trial at each wanted marker."""
+    """One trial at each wanted marker, as the engine's `epoch` messages have it."""
     columns = selection.columns(recording.channels, name)
-    signal = filtered_signal(recording, columns)
-    markers = sorted(recording.markers)
-    onsets = [marker.sample for marker in markers] + [signal.shape[1]]
+    signal, markers = FilteredSignal(recording, columns), sorted(recording.markers)
+    rows = np.array([*(marker.sample for marker in markers), len(recording.samples)])
+    onsets = clock_samples(recording, rows).tolist()
     trials, labels = [], []
-    for onset, label in markers:
+    for onset, (_, label) in zip(onsets, markers, strict=False):
         if selection.wants(label):
             end = onsets[min(bisect_right(onsets, onset), len(markers))]
-            rows = selection.rows(recording.rate_hz, onset, end)
-            fits = 0 <= rows.start < rows.stop <= signal.shape[1]
-            trials.append(signal[:, rows] if fits else np.array([np.nan]))
+            trials.append(signal.cut(selection.rows(recording.rate_hz, onset, end)))
             labels.append(label)
     found = (marker.label for marker in markers)
     channels = [recording.channels[column] for column in columns]
@@ -165,20 +163,6 @@ def rows_at_losses(recording: Recording) -> Bools:
     """The rows that the maker's software invented, and the first row after each gap."""
     lost = np.isin(np.arange(len(recording.samples)), [gap.sample for gap in recording.gaps])
     return lost if recording.interpolated is None else lost | recording.interpolated
-
-
-def filtered_signal(recording: Recording, columns: Sequence[int]) -> Floats:
-    """`(n_channels, n_samples)` through the engine's default filter, with NaN at every loss."""
-    defaults = Settings()
-    sections = design_filter(recording.rate_hz, defaults.passband_hz, defaults.notches_hz)
-    raw = recording.samples.T[list(columns)].astype(np.float64)
-    lost = rows_at_losses(recording) | ~np.isfinite(raw).all(axis=0)
-    # Each unbroken stretch starts from rest, without its offset, so that the filter does not ring.
-    edges = np.flatnonzero(np.diff(lost, prepend=True, append=True))
-    signal: Floats = np.full_like(raw, np.nan)
-    for start, stop in edges.reshape(-1, 2):
-        signal[:, start:stop] = sosfilt(sections, raw[:, start:stop] - raw[:, start, None])
-    return signal
 
 
 def _read_epochs(path: Path, selection: Selection) -> Session:
@@ -198,7 +182,7 @@ def _read_epochs(path: Path, selection: Selection) -> Session:
     rows = selection.rows(rate_hz, 0, epochs.shape[2])
     return _whole_trials(
         str(path),
-        [epochs[index, columns, rows].astype(np.float64) for index in wanted],
+        [epochs[index, columns, rows.start : rows.stop].astype(np.float64) for index in wanted],
         [labels[index] for index in wanted],
         labels,
         [channels[column] for column in columns],

@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 
 from baseline_rt import Recording, read_recording
 from baseline_rt.engine.recording import RecordedGap, RecordedMarker
-from baseline_rt.recordings import export, limits
+from baseline_rt.recordings import filling, limits
 from baseline_rt.recordings.export import bdf_chunks
 from baseline_rt.recordings.formats import own
 from baseline_rt.recordings.recorder import RecordingEngine
@@ -60,7 +60,7 @@ def test_a_recording_too_long_for_memory_reads_back_and_exports_in_blocks(tmp_pa
     in_memory = b"".join(bdf_chunks(read_recording(engine.path)))
     monkeypatch.setattr(limits, "MAX_VALUES", 1000)
     monkeypatch.setattr(own, "MAPPED_FROM_BYTES", 4000)
-    monkeypatch.setattr(export, "_BLOCK_VALUES", 1000)
+    monkeypatch.setattr(filling, "_BLOCK_VALUES", 1000)
     recording = read_recording(engine.path)
     np.testing.assert_array_equal(recording.samples, signal)
     assert b"".join(bdf_chunks(recording)) == in_memory

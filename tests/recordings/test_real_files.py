@@ -112,8 +112,6 @@ def test_users_files_give_their_values_or_the_true_cause(real_data):
     folder = real_data / "field-cases"
     for entry in json.loads((folder / "expected.json").read_text()):
         path, options = folder / entry["file"], {}
-        if path.suffix == ".fif":
-            continue
         if cause := FIELD_REFUSALS.get(path.name):
             with pytest.raises(RecordingError, match=cause):
                 read_recording(path)
@@ -121,5 +119,5 @@ def test_users_files_give_their_values_or_the_true_cause(real_data):
                 continue
             options = {"rate_hz": 256}
         recording = read_recording(path, **options)
-        found = [recording.channels, recording.rate_hz, len(recording.samples)]
+        found = [recording.channels, round(recording.rate_hz, 2), len(recording.samples)]
         assert found == [entry["channels"], entry["rate_hz"], entry["n_samples"]], path.name

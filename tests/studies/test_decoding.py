@@ -50,8 +50,8 @@ def test_a_trial_depends_on_no_later_trial_and_no_other_session(alignment):
     first, second = (measure_trials(session_of(*imagery(seed)), RECIPE) for seed in (0, 1))
     early = replace(second, features=second.features[:20], covariances=second.covariances[:20])
     calibration = first.rows(alignment)
-    _, whole = align_sessions([first, second], calibration, alignment, RECIPE.settings)
-    [part] = align_sessions([early], calibration, alignment, RECIPE.settings)
+    _, whole = align_sessions([first, second], calibration, alignment, RECIPE)
+    [part] = align_sessions([early], calibration, alignment, RECIPE)
     assert np.array_equal(whole[:20], part)
 
 
@@ -107,6 +107,17 @@ def test_real_motor_imagery_gains_from_ema(real_data):
     people = study(real_data / "motor-imagery", n_train=3)
     assert mean(people, "accuracy", "ema") > max(mean(people, "accuracy", "none") + 0.02, 0.79)
     assert mean(people, "shift", "ema") < 0.2 * mean(people, "shift", "none")
+
+
+def test_one_class_defeats_tracking_unless_it_is_frozen_after_a_mixed_opening(tmp_path):
+    [person] = study(save_imagery(tmp_path, (1.6, 1, 0.6), n_people=1))
+    assert max(person.one_class["none"], person.one_class["ema"]) < 0.75
+    assert person.one_class["frozen"] > 0.9
+
+
+def test_real_motor_imagery_gains_from_aligners_defaults(real_data):
+    people = study(real_data / "motor-imagery", RECIPES["plain"], n_train=3)
+    assert mean(people, "accuracy", "ema") > mean(people, "accuracy", "none") + 0.02
 
 
 def test_real_motor_imagery_with_shuffled_labels_gives_chance(real_data):

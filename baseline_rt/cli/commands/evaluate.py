@@ -47,9 +47,10 @@ def decoding(
         typer.Option(min=1, help="Train on this many sessions.", show_default="all but the last"),
     ] = None,
     recipe: Annotated[
-        Literal["filter-bank", "bipolar", "baseline-study"],
+        Literal["filter-bank", "faded", "bipolar", "plain", "baseline-study"],
         typer.Option(
-            help="Log power in seven bands; in four, with bipolar pairs; or linear power."
+            help="Log power in seven bands; the same with a trial's start weighed most; in four, "
+            "with bipolar pairs; in 3 Hz bands, with Aligner's defaults; or linear power."
         ),
     ] = "filter-bank",
     classifier: Annotated[
@@ -61,6 +62,9 @@ def decoding(
     shrinkage: Annotated[float | None, typer.Option(help="Of ema; 1 is the diagonal.")] = None,
     shuffle_labels: Annotated[
         bool, typer.Option("--shuffle-labels", help="A control, which must give chance.")
+    ] = False,
+    live: Annotated[
+        bool, typer.Option("--live", help="Also stream the trials with the preset motor_imagery.")
     ] = False,
     start_s: StartOption = TRIAL_START_S,
     stop_s: StopOption = TRIAL_STOP_S,
@@ -78,10 +82,32 @@ def decoding(
     given = {"adaptation_s": adaptation_s, "shrinkage": shrinkage}
     settings = RECIPES[recipe].settings.changed({k: v for k, v in given.items() if v is not None})
     chosen = replace(RECIPES[recipe], settings=settings, classifier=classifier)
+    if settings != RECIPES[recipe].settings:
+        chosen = replace(chosen, sets_aligner=True)
     people, selection = _open(dataset, start_s, stop_s, channels, labels)
     shuffle_seed = seed if shuffle_labels else None
-    results = study_decoding(people, selection, chosen, train_sessions, shuffle_seed)
+    results = study_decoding(people, selection, chosen, train_sessions, shuffle_seed, live)
     deliver(decoding_report(results, chosen, shuffle_labels), as_json, page)
+
+
+@studies.command()
+def spans(
+    folder: evaluate_repair.RecordingsArgument,
+    peers: Annotated[
+        bool, typer.Option("--peers", help="Also run autoreject, which must be installed.")
+    ] = False,
+    seed: SeedOption = 0,
+    as_json: JsonOption = False,
+    page: ReportOption = None,
+) -> None:
+    """How well `assess` finds one second of damage, and which oddball trials it keeps."""
+    from baseline_rt.settings import MIN_CALIBRATION_S
+    from baseline_rt.studies.monitoring.study import open_study
+    from baseline_rt.studies.spans import evaluate_spans
+
+    warm_up_aloud()
+    sittings = list(open_study(folder, MIN_CALIBRATION_S).sittings)
+    deliver(evaluate_spans(sittings, seed, peers), as_json, page)
 
 
 @studies.command()

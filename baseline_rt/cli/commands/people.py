@@ -34,7 +34,7 @@ DataDir: TypeAlias = Annotated[
 @people.command("list")
 def list_people(data_dir: DataDir = None, as_json: JsonOption = False) -> None:
     """Show everyone of whom something is stored."""
-    with _backend(_checked(data_dir)) as backend:
+    with open_people(data_dir) as backend:
         found = backend.people()
     _print_people(found, as_json)
 
@@ -50,7 +50,7 @@ def export(
         raise ConflictError(f"{file} exists already. Choose another name, or delete it first.")
     if not file.parent.is_dir():
         raise NotFoundError(f"The folder {file.parent} does not exist.")
-    with _backend(_checked(data_dir)) as backend:
+    with open_people(data_dir) as backend:
         backend.export(name, file)
     typer.echo(f"Wrote {file}")
 
@@ -90,7 +90,7 @@ def erase(
     """Remove a person's baselines, history and recordings for good."""
     if not yes:
         typer.confirm(f"Erase everything stored of {name}? It cannot be undone.", abort=True)
-    with _backend(_checked(data_dir)) as backend:
+    with open_people(data_dir) as backend:
         backend.erase(name)
     typer.echo("Erased.")
 
@@ -112,7 +112,7 @@ def token(
     life_s = DEFAULT_TOKEN_LIFE_S if expires_in_s is None else expires_in_s
     if not 0 < life_s <= MAX_TOKEN_LIFE_S:
         raise InvalidInputError(f"Expected --expires-in-s of up to ten years, but got {life_s:g}.")
-    with _backend(_checked(data_dir)) as backend:
+    with open_people(data_dir) as backend:
         if revoke is not None:
             backend.revoke_token(name, revoke)
             typer.echo("Revoked.")
@@ -135,6 +135,11 @@ def rescue(
     from baseline_rt.store import rescue
 
     _print_people(rescue.rescue(_checked(data_dir), folder), as_json)
+
+
+def open_people(data_dir: Path | None) -> "AbstractContextManager[FolderBackend | ServiceBackend]":
+    """The people of a data folder that exists already."""
+    return _backend(_checked(data_dir))
 
 
 def _backend(data_dir: Path | None) -> "AbstractContextManager[FolderBackend | ServiceBackend]":

@@ -11,8 +11,8 @@ from baseline_rt.arrays import Bools, Floats, Ints
 from baseline_rt.engine.recording import RecordedGap, RecordedMarker
 from baseline_rt.recordings.gaps import MAX_GAP_S
 from baseline_rt.recordings.limits import check_events
+from baseline_rt.recordings.verdicts import FILLED_IN, is_verdict
 
-FILLED_IN = "BAD_ACQ_SKIP"  # MNE's name for rows that only keep the time
 _TIMING = re.compile(r"([-+]\d{1,12}(?:\.\d*)?)(?:\x15(\d{1,12}(?:\.\d*)?))?")
 
 
@@ -43,7 +43,7 @@ def read_annotations(
         within = np.clip(np.round((times_s - starts_s[records]) * rate_hz), 0, rows_per_record)
         return np.asarray(records * rows_per_record + within, np.int64)
 
-    markers = [event for event in events if event.text != FILLED_IN]
+    markers = [event for event in events if not is_verdict(event.text)]
     rows = rows_at(np.array([event.onset_s for event in markers]))
     fills = [event for event in events if event.text == FILLED_IN]
     depth = np.zeros(len(starts_s) * rows_per_record + 1, np.int32)

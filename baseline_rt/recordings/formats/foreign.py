@@ -2,19 +2,10 @@
 
 from baseline_rt.errors import RecordingError
 
-_BY_MNE = (
-    "Convert it with MNE-Python: "
-    'mne.io.read_raw("{}").to_data_frame().to_csv("recording.csv", index=False).'
-)
+_BY_MNE = 'Convert it with MNE-Python: mne.io.read_raw("recording.gdf").save("recording.fif").'
 _AS_CSV = "Save it as CSV UTF-8, with one row for each sample and the channels' names above."
 _FORMATS = {
-    (b"\0\0\0\x64\0\0\0\x1f",): ("a FIF file", _BY_MNE.format("recording.fif")),
-    (b"MATLAB ",): (
-        "an EEGLAB .set or another MATLAB file",
-        f"{_BY_MNE.format('recording.set')} From MATLAB, use writetable to save it as CSV.",
-    ),
-    (b"Brain Vision ", b"BrainVision "): ("BrainVision's", _BY_MNE.format("recording.vhdr")),
-    (b"GDF ",): ("a GDF file", _BY_MNE.format("recording.gdf")),
+    (b"GDF ",): ("a GDF file", _BY_MNE),
     (b"PAR1",): ("a Parquet table", _AS_CSV),
     (b"\x93NUMPY",): ("a NumPy array", _AS_CSV),
     (b"\x89HDF",): ("an HDF5 file", _AS_CSV),
@@ -32,6 +23,5 @@ def refuse_foreign(start: bytes) -> None:
     if b"\0" in start:
         raise RecordingError(
             "The file is not EDF, BDF, XDF, a zip or UTF-8 text. Save text as CSV UTF-8. For "
-            "BrainVision's .eeg or EEGLAB's .fdt, take the .vhdr or .set beside it. "
-            + _BY_MNE.format("recording.vhdr")
+            "BrainVision's .eeg or EEGLAB's .fdt, take the .vhdr or .set beside it."
         )

@@ -123,6 +123,7 @@ export type Message =
   | Gap
   | Dropped
   | Marker
+  | Epoch
   | Samples;
 
 export type LoggedEvent =
@@ -269,6 +270,22 @@ export interface Dropped {
   stream: string | null;
   timestamp: number | null;
   count: number;
+}
+
+/** The filtered signal round a marker, laid out as in `Samples`. `t` is the marker's. */
+export interface Epoch {
+  type: "epoch";
+  t: number;
+  stream: string | null;
+  timestamp: number | null;
+  label: string;
+  start_s: number;
+  n_channels: number;
+  values: (number | null)[];
+  n_lost: number;
+  quality: number[];
+  reliability: number;
+  reasons: Reason[];
 }
 
 /** The chosen metric with little delay, for neurofeedback. It is `held` during an artifact. */
@@ -537,6 +554,10 @@ export interface Settings {
   drift_sensitivity: number;
   /** Send `feedback` messages, about 32 a second. */
   feedback: FeedbackSettings | null;
+  /** Send an `epoch` message for each marker. */
+  epochs: EpochSettings | null;
+  /** Other defaults, for a kind of decoder. Any setting overrides it. */
+  preset: "motor_imagery" | "ssvep" | null;
 }
 
 /** A lasting change in the wearer, not the headset. The one that clears it has the same `id`. */
@@ -659,6 +680,16 @@ export interface CalibrationRequest {
   protocol?: string | null;
   /** Whether a short one is pooled with the person's similar ones. */
   pool_history?: boolean | null;
+}
+
+/** Which markers give `epoch` messages, and of what span. */
+export interface EpochSettings {
+  /** Null takes every marker. */
+  labels?: string[] | null;
+  /** From the marker. */
+  start_s?: number;
+  /** From the marker; excluded. */
+  stop_s?: number;
 }
 
 /** A switch on the simulator. */
