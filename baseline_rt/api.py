@@ -222,8 +222,8 @@ class StreamInfo(msgspec.Struct, kw_only=True):
     device: str
     address: str | None
     person: str | None
-    session: str
-    """Changes with the wearer, and when the stream is opened anew."""
+    wearing_id: str
+    """Changes with the wearer, and each time that the stream is opened or comes back."""
     state: SourceState
     advice: str | None
     channels: list[str] | None

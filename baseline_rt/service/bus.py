@@ -1,5 +1,6 @@
 """How messages travel from streams to subscribers. Each is encoded once, as JSON."""
 
+import secrets
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -47,6 +48,7 @@ class Topic:
 
     def __init__(self, stream_id: str, person: str | None) -> None:
         self.stream_id, self.person = stream_id, person
+        self.wearing_id = secrets.token_hex(8)
         self.greeting: Callable[[], Iterable[Message]] = tuple
         self.subscribers: tuple[Subscriber, ...] = ()
         self.wants_samples = False
@@ -140,7 +142,7 @@ class EventBus:
 
     def reassign(self, topic: Topic, person: str | None) -> None:
         """Give a topic to another person, and remove the subscribers who may not see them."""
-        topic.person = person
+        topic.person, topic.wearing_id = person, secrets.token_hex(8)
         topic.events.clear()
         topic.markers.clear()
         barred = [each for each in topic.subscribers if not each.principal.may_see(person)]

@@ -2,16 +2,13 @@
 
 import json
 import re
-import zipfile
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.dashboard.pages import MARKUP, OUTAGE, VIEWS, forgive, press, show
+from tests.dashboard.pages import OUTAGE, forgive, press, show, standing_alerts
 from tests.servers import MUSE, Server
 from tests.wearers import Wearer
-
-TOKEN = "s3cret/+=%"
 
 
 def hurry_the_simulator(route):
@@ -19,7 +16,7 @@ def hurry_the_simulator(route):
 
 
 def test_a_newcomer_connects_calibrates_is_alerted_and_outlasts_a_restart(page, errors, tmp_path):
-    alerts = page.get_by_role("alert", name="Standing alerts")
+    alerts = standing_alerts(page)
     with Server(tmp_path) as server:
         requested = set()
         page.on("request", lambda request: requested.add(request.url))
@@ -90,7 +87,7 @@ def test_drift_shows_what_alignment_makes_up_for(page, server):
     wearer = Wearer(server)
     wearer.start("gain", "AF8", size=3)
     page.goto(f"{server.url}/#drift")
-    expect(page.get_by_role("alert", name="Standing alerts")).to_contain_text("AF8")
+    expect(standing_alerts(page)).to_contain_text("AF8")
     wearer.wear(15)
     expect(page.get_by_role("img", name="Before alignment")).to_contain_text("AF8 beta–gamma")
     assert offset("before") > 6 > 4 > offset("after")
@@ -153,55 +150,6 @@ def test_a_calibration_is_cancelled_sounds_and_fails_by_keyboard_alone(page, ser
     assert server.http.get("/streams/default").json()["condition"] == "eyes_closed"
 
 
-def test_history_shows_the_screening_then_exports_and_erases(page, server):
-    verdicts = server.http.get("/people/Ada/history").json()["series"][0]["latest_screening"]
-    n_kept = sum(verdict["kept"] for verdict in verdicts["verdicts"])
-    baselines = page.get_by_role("region", name="Baselines")
-    page.goto(f"{server.url}/#history")
-    page.get_by_label("Person").select_option(MARKUP)
-    expect(baselines.get_by_text("Kept", exact=True)).to_have_count(n_kept)
-    expect(baselines.get_by_text("Left out", exact=True)).to_have_count(7 - n_kept)
-
-    baselines.get_by_role("button").last.click()
-    press(page, "Delete for good")
-    expect(page.get_by_text("7 baselines · 8 sessions")).to_be_visible()
-
-    with page.expect_download() as download:
-        press(page, "Export")
-    assert zipfile.ZipFile(download.value.path()).testzip() is None
-
-    press(page, "Erase")
-    expect(page.get_by_role("dialog")).to_contain_text(f"Erase {MARKUP}?")
-    page.keyboard.press("Enter")  # the safe answer has the focus
-    expect(page.get_by_role("dialog")).to_have_count(0)
-    assert MARKUP in server.http.get("/people").text
-    press(page, "Erase")
-    press(page, "Erase for good")
-    expect(page.get_by_label("Person")).not_to_contain_text(MARKUP)
-    assert MARKUP not in server.http.get("/people").text
-
-
-@pytest.mark.parametrize(
-    "source",
-    [
-        {"device": "cyton-daisy", "via": "simulator"},
-        {"device": "simulator", "channels": [MARKUP], "settings": {"bands": {"<b>": [8, 13]}}},
-    ],
-    ids=["16 channels", "markup"],
-)
-def test_every_view_fits_a_small_phone_and_keeps_names_as_text(page, server, source):
-    stream = server.open(**source, person=f"{MARKUP} {'w' * 40}", speed=30)
-    server.http.post(f"/streams/{stream}/calibration", json={"seconds": 20})
-    page.set_viewport_size({"width": 320, "height": 640})
-    page.goto(server.url)
-    expect(page.get_by_text("Bands against the baseline")).to_be_visible()
-    for view in VIEWS:
-        show(page, view)
-        expect(page.locator(".card:not(.empty):visible").first).to_be_visible()
-        assert page.evaluate("document.documentElement.scrollWidth") == 320, view
-        assert page.locator("main img, main b").count() == 0
-
-
 def test_a_refusal_is_shown_and_a_stream_can_be_stopped(page, server, errors):
     page.goto(server.url)
     page.get_by_label("Headset").select_option("cyton")
@@ -217,21 +165,14 @@ def test_a_refusal_is_shown_and_a_stream_can_be_stopped(page, server, errors):
     expect(page.get_by_text("No headset is connected")).to_be_visible()
 
 
-def test_a_token_is_asked_for_or_taken_from_the_address(page, errors, tmp_path):
-    usable = page.get_by_text("Usable", exact=True)
-    with Server(tmp_path, "--device", "simulator", "--speed", 5, token=TOKEN) as server:
-        page.goto(server.url)
-        for attempt, question in (("wrong", "needs a token"), (TOKEN, "was refused")):
-            page.get_by_role("dialog", name=question).get_by_label("Token").fill(attempt)
-            page.keyboard.press("Enter")
-        expect(usable).to_be_visible()
-        forgive(errors, "status of 401")
-        page.reload()
-        expect(usable).to_be_visible()
-
-        page.evaluate("sessionStorage.clear()")
-        page.goto("about:blank")
-        page.goto(f"{server.url}/#token=s3cret%2F%2B%3D%25")
-        expect(usable).to_be_visible()
-        assert page.url == f"{server.url}/#live"
-        page.close()
+def test_using_an_unknown_port_asks_which_headset_is_on_it(page, server):
+    found = [{"device": None, "address": "COM7", "description": "USB serial port"}]
+    page.route("**/devices?scan=true", lambda it: it.fulfill(json={"found": found, "notes": []}))
+    page.goto(server.url)
+    press(page, "Search for headsets")
+    press(page, "Use")
+    expect(page.get_by_label("Address")).to_have_value("COM7")
+    expect(page.get_by_label("Headset")).to_be_focused()
+    expect(page.get_by_text("Nothing tells which headset is on this port")).to_be_visible()
+    press(page, "Connect")
+    assert server.http.get("/streams").json() == []

@@ -613,7 +613,7 @@ export interface StreamInfo {
   device: string;
   address: string | null;
   person: string | null;
-  session: string;
+  wearing_id: string;
   state: SourceState;
   advice: string | null;
   channels: string[] | null;

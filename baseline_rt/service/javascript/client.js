@@ -30,7 +30,7 @@ export class Client {
 
   async request(method, path, body) {
     const response = await this.#fetch(method, path, body);
-    return response.status === 204 ? undefined : response.json();
+    return response.status === 204 ? undefined : response.json().catch(brokenOff);
   }
 
   status = () => this.request("GET", "/status");
@@ -60,7 +60,7 @@ export class Client {
   people = () => this.request("GET", "/people");
   history = (person) => this.request("GET", `${personPath(person)}/history`);
   exportPerson = async (person) =>
-    (await this.#fetch("GET", `${personPath(person)}/export`)).blob();
+    (await this.#fetch("GET", `${personPath(person)}/export`)).blob().catch(brokenOff);
   erasePerson = (person) => this.request("DELETE", personPath(person));
   deleteBaseline = (person, id) =>
     this.request("DELETE", `${personPath(person)}/baselines/${encodeURIComponent(id)}`);
@@ -397,6 +397,10 @@ function hangUp(socket) {
   else socket.close();
 }
 
+function brokenOff() {
+  throw new ServiceError("The connection broke before the answer was complete.", "unreachable");
+}
+
 const streamPath = (stream) => `/streams/${encodeURIComponent(stream)}`;
 const personPath = (person) => `/people/${encodeURIComponent(person)}`;
 
@@ -410,4 +414,5 @@ const reconnecting = (stream, t) => ({
   nominal_rate_hz: null,
   measured_rate_hz: null,
   reconnects: 0,
+  cursor: null,
 });

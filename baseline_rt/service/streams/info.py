@@ -31,7 +31,7 @@ def describe(stream: Stream, data_folder: Path) -> StreamInfo:
         device=request.device,
         address=request.address,
         person=request.person,
-        session=stream.session.checkpoint.sequence.session,
+        wearing_id=stream.topic.wearing_id,
         state=status.state,
         advice=status.advice,
         channels=engine.channels if engine else None,

@@ -1,16 +1,20 @@
-// The dashboard's state: the service's streams, and a session on the chosen one.
+// The dashboard's state: the service's streams, whom the user has chosen, and a session on them.
 
 import { Client, ServiceError } from "../client.js";
-import { askForToken } from "../parts/dialogs.js";
 import { spoken } from "../parts/format.js";
 import { Session } from "./session.js";
+import { Tokens } from "./tokens.js";
 
-/** @import { Message, Profile, ServiceStatus, StreamInfo } from "../client.js" */
+/** @import { Calibration, Message, Profile, ServiceStatus, StreamInfo } from "../client.js" */
+/**
+ * @typedef {object} Choice Whom the page shows. Once there is one, only the user changes `person`.
+ * @property {string | null} person
+ * @property {string | null} id Their stream, if they have one.
+ */
 
 const POLL_MS = 1500;
-const POLL_MS_PER_STREAM = 10;
-const TOKEN_KEY = "baseline-rt.token";
-const STREAM_KEY = "baseline-rt.stream";
+const POLL_MS_PER_STREAM = 4;
+const CHOICE_KEY = "baseline-rt.choice";
 
 /** @param {number} ms */
 const sleep = (ms) => new Promise((wake) => setTimeout(wake, ms));
@@ -31,13 +35,13 @@ export async function failureOf(action) {
 
 /** Sends `change` whenever there may be something new to draw. */
 export class App extends EventTarget {
-  client = new Client({
-    url: new URL(".", location.href),
-    token: sessionStorage.getItem(TOKEN_KEY),
-  });
+  client = new Client({ url: new URL(".", location.href) });
+  tokens = new Tokens(this.client, () => this.#forget());
   /** @type {ServiceStatus | null} */ service = null;
   /** @type {Profile[]} */ profiles = [];
+  /** @type {Choice | null} */ choice = JSON.parse(sessionStorage.getItem(CHOICE_KEY) ?? "null");
   /** @type {Session | null} */ session = null;
+  /** @type {Calibration | null} One that ended with the chosen stream. */ interruption = null;
   /** @type {ServiceError | null} Why the latest action failed. */ failure = null;
   isOffline = false;
   /** @type {AbortController | null} */ #following = null;
@@ -47,9 +51,14 @@ export class App extends EventTarget {
     return this.service?.streams ?? [];
   }
 
-  /** The state of the stream that is being watched. */
+  /** The state of the chosen stream, for as long as the chosen person wears it. */
   get stream() {
-    return this.streams.find(({ id }) => id === this.session?.id);
+    const { choice } = this;
+    return this.streams.find(({ id, person }) => id === choice?.id && person === choice.person);
+  }
+
+  get isOwner() {
+    return !this.service?.caller;
   }
 
   /** @param {string} device */
@@ -63,17 +72,11 @@ export class App extends EventTarget {
     return this.deviceTitle(faults ? "simulator" : device);
   }
 
-  /** @param {string} token */
-  useToken(token) {
-    this.client.token = token;
-    sessionStorage.setItem(TOKEN_KEY, token);
-  }
-
   async keepRefreshing() {
     for (;;) {
       // Describing thousands of streams costs the service time that their frames need.
       if (await this.refresh()) await sleep(POLL_MS + POLL_MS_PER_STREAM * this.streams.length);
-      else this.useToken(await askForToken(Boolean(this.client.token)));
+      else await this.tokens.tryAnother();
     }
   }
 
@@ -98,57 +101,95 @@ export class App extends EventTarget {
     this.#announce();
   }
 
-  /** @param {string | undefined} id */
-  watch(id) {
-    this.#following?.abort();
-    this.#following = null;
-    this.session = id === undefined ? null : new Session(id);
-    if (this.session) {
-      sessionStorage.setItem(STREAM_KEY, this.session.id);
-      void this.#follow(this.session);
+  /** @param {Choice} choice such as a stream's state */
+  choose({ id, person }) {
+    if (id !== this.choice?.id || person !== this.choice.person) {
+      this.#dropSession();
+      [this.choice, this.interruption] = [{ id, person }, null];
+      sessionStorage.setItem(CHOICE_KEY, JSON.stringify(this.choice));
     }
+    this.#followChoice();
     this.#announce();
   }
 
   /** @returns {Promise<boolean>} false if the service wants another token */
   async refresh() {
     const turn = ++this.#refreshes;
-    try {
-      const service = await this.client.status();
-      if (!this.service) this.profiles = (await this.client.devices({ scan: false })).profiles;
-      if (turn !== this.#refreshes) return true; // a later answer knows better
-      if (this.isOffline) this.failure = null;
-      [this.service, this.isOffline] = [service, false];
-      this.#chooseStream();
-    } catch (error) {
-      if (error instanceof ServiceError && error.code === "unauthorized") return false;
-      this.isOffline = true;
+    /** @type {ServiceStatus | null} */
+    let service = null;
+    const failure = await failureOf(async () => {
+      if (!this.profiles.length)
+        this.profiles = (await this.client.devices({ scan: false })).profiles;
+      service = await this.client.status();
+    });
+    if (turn !== this.#refreshes) return true; // a later answer knows better
+    const isRefused = failure?.code === "unauthorized";
+    if (this.isOffline && !failure) this.failure = null;
+    this.isOffline = Boolean(failure) && !isRefused;
+    if (isRefused) this.#forget();
+    else if (service) {
+      this.service = service;
+      this.#followChoice();
     }
     this.#announce();
-    return true;
+    return !isRefused;
   }
 
-  #chooseStream() {
-    const { session, stream, streams } = this;
-    if (!session || !stream) {
-      const wanted = [sessionStorage.getItem(STREAM_KEY), "default", streams[0]?.id];
-      this.watch(wanted.map((id) => streams.find((each) => each.id === id)).find(Boolean)?.id);
-    } else if (!this.#following && stream.state !== session.status?.state) {
-      this.watch(session.id); // a stream that was over has been opened again
+  #followChoice() {
+    const { choice, session, stream, streams } = this;
+    if (!choice?.id) {
+      // With no choice yet any stream will do, and after that only one of the chosen person's.
+      const fitting = streams.filter(
+        ({ person }) => !choice || (person && person === choice.person),
+      );
+      const first = fitting.find(({ id }) => id === "default") ?? fitting[0];
+      if (first) this.choose(first);
+      return;
     }
+    const isCurrent = this.#following || stream?.state === session?.status?.state;
+    if (session && session.wearingId === stream?.wearing_id && isCurrent) return;
+    this.#dropSession();
+    if (!stream) return;
+    this.session = new Session(stream, this.interruption);
+    this.interruption = null;
+    void this.#follow(this.session);
   }
 
   /** @param {Session} session */
   async #follow(session) {
     const following = (this.#following = new AbortController());
+    const recall = async () => session.recall(await this.client.events(session.id));
     /** @param {Message} message */
     const take = (message) => {
-      session.take(message);
+      if (following.signal.aborted) return;
+      if (session.endsWith(message)) {
+        this.#dropSession();
+        void this.refresh();
+      } else {
+        // A greeting ends with a status. All that stands has come by then, and the rest is past.
+        const isGreeting = !session.isConnected;
+        session.take(message);
+        if (isGreeting && session.isConnected) void failureOf(recall).then(() => this.#announce());
+      }
       this.#announce();
     };
     // If it is refused, the next refresh finds out why.
     await failureOf(() => this.client.follow(session.id, take, { signal: following.signal }));
     if (this.#following === following) this.#following = null;
+  }
+
+  #dropSession() {
+    this.#following?.abort();
+    if (this.session) this.interruption = this.session.interruption;
+    this.session = this.#following = null;
+  }
+
+  /** What one token was shown is not for the next. */
+  #forget() {
+    this.#dropSession();
+    this.#refreshes++;
+    this.service = this.choice = this.interruption = this.failure = null;
+    sessionStorage.removeItem(CHOICE_KEY);
   }
 
   #announce() {

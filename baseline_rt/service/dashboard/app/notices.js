@@ -3,9 +3,10 @@
 import { notice } from "../parts/controls.js";
 import { fill, html } from "../parts/dom.js";
 import { duration, spoken } from "../parts/format.js";
-import { alertTitle } from "../parts/words.js";
+import { alertTitle, alertTone } from "../parts/words.js";
 
 /** @import { App } from "./app.js" */
+/** @import { Session } from "./session.js" */
 
 const MAX_ALERTS = 3;
 
@@ -18,9 +19,8 @@ export function notices(app) {
   const age = html("span", { "aria-hidden": "true" });
   let shownTrouble = "";
 
-  /** @returns {[title: string, advice?: string] | []} */
-  function trouble() {
-    const { session } = app;
+  /** @type {(session: Session | null) => [title: string, advice?: string] | []} */
+  function trouble(session) {
     if (app.isOffline) return ["The service cannot be reached", "Reconnecting by itself."];
     if (session?.isStale) return ["These values are stale", session.status?.advice ?? undefined];
     const status = session?.status;
@@ -29,12 +29,12 @@ export function notices(app) {
 
   return {
     root: html("div", { class: "notices" }, failure, source, alerts),
-    draw() {
-      const { session } = app;
+    /** @param {Session | null} session the one on show */
+    draw(session) {
       const problems = [app.failure?.message, ...(app.service?.problems ?? [])];
       fill(failure, ...problems.map((text) => text && notice("poor", "warning", text)));
 
-      const [title, advice = ""] = trouble();
+      const [title, advice = ""] = trouble(session);
       if (`${title}${advice}` !== shownTrouble) {
         shownTrouble = `${title}${advice}`;
         source.replaceChildren();
@@ -45,15 +45,13 @@ export function notices(app) {
         session?.isStale && `The last frame came ${duration(session.secondsSinceFrame)} ago. `,
       );
 
-      const standing = session?.standingAlerts ?? [];
+      const standing = session?.alerts.standing ?? [];
       const unlisted = standing.length - MAX_ALERTS;
       fill(
         alerts,
         ...standing
           .slice(0, MAX_ALERTS)
-          .map((alert) =>
-            notice(alert.compensated ? "fair" : "poor", "warning", alertTitle(alert), alert.advice),
-          ),
+          .map((alert) => notice(alertTone(alert), "warning", alertTitle(alert), alert.advice)),
         unlisted > 0 && notice("poor", "warning", `And ${unlisted} more, listed under Live`),
       );
     },

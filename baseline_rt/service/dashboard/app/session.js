@@ -1,22 +1,13 @@
-// What the dashboard remembers of the stream that it is watching.
+// What the dashboard remembers of one wearer on one stream. Another wearer gets another session.
 
 import { soundCalibration } from "../parts/chime.js";
-import { quantile } from "../parts/statistics.js";
+import { Episodes } from "./episodes.js";
 
-/** @import { Calibration, Config, Drift, Frame, Message, Screening, Status } from "../client.js" */
-/**
- * @typedef {object} Episode An alert's life, in Unix time and on the signal's clock.
- * @property {Drift} alert
- * @property {number} raisedAt
- * @property {number | null} clearedAt
- * @property {[from: number, until: number]} span
- */
+/** @import { Calibration, Config, Drift, Feedback, Frame, LoggedEvent } from "../client.js" */
+/** @import { Message, Screening, Shift, Status, StreamInfo } from "../client.js" */
 
 export const REMEMBERED_S = 600;
-const MAX_EPISODES = 50;
 const STALE_AFTER_S = 3;
-const BLINK_MEMORY_S = 8;
-const FIT_FRAMES = 5;
 
 /** @param {Frame} frame */
 export const hasBlink = ({ reasons }) => reasons.some(({ code }) => code === "blink");
@@ -31,15 +22,23 @@ export const withoutBlinks = (frames) =>
 export class Session {
   /** @type {Config | null} */ config = null;
   /** @type {Status | null} */ status = null;
-  /** @type {Calibration | null} */ calibration = null;
   /** @type {Screening | null} */ screening = null;
+  /** @type {Feedback | null} The latest under the present setting. */ feedback = null;
   /** @type {Frame[]} */ frames = [];
-  /** @type {Episode[]} Newest first. */ episodes = [];
+  /** @type {Episodes<Drift>} */ alerts = new Episodes();
+  /** @type {Episodes<Shift>} */ shifts = new Episodes();
+  /** @type {Calibration | null} */ #inherited;
   #frameCameAt = 0;
 
-  /** @param {string} id */
-  constructor(id) {
+  /**
+   * @param {StreamInfo} stream
+   * @param {Calibration | null} interruption what became of this wearer's last calibration
+   */
+  constructor({ id, person, wearing_id: wearingId }, interruption) {
     this.id = id;
+    this.person = person;
+    this.wearingId = wearingId;
+    this.calibration = this.#inherited = interruption;
   }
 
   get frame() {
@@ -56,28 +55,12 @@ export class Session {
     return JSON.stringify([this.config?.channels, this.config?.rate_hz, this.bands]);
   }
 
-  /** The latest frames that tell how the headset sits, which those with a blink do not. */
-  get fitFrames() {
-    return withoutBlinks(this.recent(BLINK_MEMORY_S)).slice(-FIT_FRAMES);
-  }
-
-  /** Each electrode's quality, steady enough to adjust a headset by. */
-  get contact() {
-    const frames = this.fitFrames;
-    return this.frame?.quality.map((_, i) =>
-      quantile(
-        frames.map(({ quality }) => quality[i]),
-        0.5,
-      ),
-    );
-  }
-
-  get standingAlerts() {
-    return this.episodes.filter(({ clearedAt }) => clearedAt === null).map(({ alert }) => alert);
-  }
-
   get secondsSinceFrame() {
     return (Date.now() - this.#frameCameAt) / 1000;
+  }
+
+  get isConnected() {
+    return this.status !== null && this.status.cursor !== null;
   }
 
   get isStale() {
@@ -85,10 +68,30 @@ export class Session {
     return this.status?.state !== "streaming" || this.secondsSinceFrame > STALE_AFTER_S;
   }
 
+  /**
+   * What to tell of the calibration if the stream goes now, and takes its events with it.
+   * @returns {Calibration | null}
+   */
+  get interruption() {
+    const { calibration } = this;
+    if (calibration?.state !== "running")
+      return calibration?.state === "cancelled" && calibration.reason ? calibration : null;
+    const reason = "It was interrupted, because the stream or the service stopped.";
+    return { ...calibration, state: "cancelled", reason };
+  }
+
   /** @param {number} seconds */
   recent(seconds) {
     const since = (this.frame?.t ?? 0) - seconds;
     return this.frames.filter(({ t }) => t >= since);
+  }
+
+  /**
+   * Whether the messages from this one on are of someone else.
+   * @param {Message} message
+   */
+  endsWith(message) {
+    return message.type === "config" && message.person !== this.person;
   }
 
   /** @param {Message} message */
@@ -99,7 +102,12 @@ export class Session {
       case "frame":
         return this.#takeFrame(message);
       case "drift":
-        return this.#takeAlert(message);
+        return this.alerts.take(message);
+      case "shift":
+        return this.shifts.take(message);
+      case "feedback":
+        this.feedback = message;
+        return;
       case "status":
         this.status = message;
         return;
@@ -113,16 +121,26 @@ export class Session {
     }
   }
 
+  /**
+   * Add what happened before the page looked.
+   * @param {LoggedEvent[]} logged
+   */
+  recall(logged) {
+    const events = logged.filter(({ person }) => person === this.person);
+    this.alerts.recall(events.filter((event) => event.type === "drift"));
+    this.shifts.recall(events.filter((event) => event.type === "shift"));
+    const outcome = events.findLast((event) => event.type === "calibration");
+    if (outcome && this.calibration === this.#inherited) this.calibration = outcome;
+  }
+
   /** @param {Config} config */
   #takeConfig(config) {
     const [before, layout] = [this.config, this.layout];
     this.config = config;
     const restarted = config.t < (this.frame?.t ?? 0) || layout !== this.layout;
-    if (restarted) for (const each of this.episodes) each.span = [0, each.clearedAt ? 0 : Infinity];
     // Values against two baselines do not belong in one plot.
     if (restarted || config.baseline_id !== before?.baseline_id) this.frames = [];
-    // After a break, the service says again if one is still running.
-    if (this.status?.state === "reconnecting") this.calibration = null;
+    if (!config.settings.feedback) this.feedback = null;
   }
 
   /** @param {Frame} frame */
@@ -130,21 +148,5 @@ export class Session {
     this.frames.push(frame);
     while (this.frames[0].t < frame.t - REMEMBERED_S) this.frames.shift();
     this.#frameCameAt = Date.now();
-  }
-
-  /** @param {Drift} alert */
-  #takeAlert(alert) {
-    const now = alert.timestamp ?? Date.now() / 1000;
-    const episode = this.episodes.find((each) => !each.clearedAt && each.alert.id === alert.id);
-    if (episode) {
-      episode.alert = alert;
-      if (alert.state === "cleared") [episode.clearedAt, episode.span[1]] = [now, alert.t];
-    } else if (alert.state === "raised") {
-      const kept = this.episodes.filter(({ clearedAt }, i) => !clearedAt || i < MAX_EPISODES);
-      this.episodes = [
-        { alert, raisedAt: now, clearedAt: null, span: [alert.t, Infinity] },
-        ...kept,
-      ];
-    }
   }
 }

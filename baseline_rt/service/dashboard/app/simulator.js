@@ -28,14 +28,16 @@ export function simulatorBar(app) {
   const buttons = FAULTS.map(([label, fault]) =>
     button(label, () => app.attempt(() => toggle(fault))),
   );
+  const root = html(
+    "div",
+    { class: "simulator row", role: "group", "aria-label": "Simulate a fault" },
+    html("p", { class: "muted" }, "Simulate"),
+    ...buttons,
+  );
   return {
-    root: html(
-      "div",
-      { class: "simulator row", role: "group", "aria-label": "Simulate a fault", hidden: true },
-      html("p", { class: "muted" }, "Simulate"),
-      ...buttons,
-    ),
+    root,
     draw() {
+      root.hidden = !app.isOwner || !app.stream?.faults;
       for (const [i, each] of buttons.entries())
         set(each, { "aria-pressed": String(isOn(FAULTS[i][1])) });
     },

@@ -1,4 +1,4 @@
-// Tones for a wearer whose eyes are closed.
+// Tones for a wearer whose eyes are closed, or who trains by ear.
 
 /** @import { Calibration } from "../client.js" */
 
@@ -9,6 +9,9 @@ const NOTES_HZ = {
   stopped: [330, 262],
 };
 const NOTE_S = 0.28;
+const REWARD_HZ = 392;
+const REWARD_HOLD_S = 0.5;
+const FADE_S = 0.06;
 
 /** @type {AudioContext | undefined} */
 let audio;
@@ -22,8 +25,7 @@ export function soundCalibration(before, now) {
 
 /** @param {keyof typeof NOTES_HZ} name */
 function chime(name) {
-  // Browsers allow sound only once the page has been touched.
-  if (navigator.userActivation?.hasBeenActive === false) return;
+  if (!maySound()) return;
   const context = prepareSound();
   for (const [i, frequency] of NOTES_HZ[name].entries()) {
     const start = context.currentTime + i * NOTE_S;
@@ -35,6 +37,38 @@ function chime(name) {
     tone.stop(start + 1.5);
   }
 }
+
+/**
+ * A soft tone that fades in and out. It also fades unless it is asked for again within half a
+ * second, so that a broken connection rewards nothing.
+ * @param {AbortSignal} left ends it
+ * @returns {(isOn: boolean) => void}
+ */
+export function rewardTone(left) {
+  /** @type {GainNode | undefined} */
+  let volume;
+  return (isOn) => {
+    if (!volume) {
+      if (!isOn || !maySound()) return;
+      const context = prepareSound();
+      const tone = new OscillatorNode(context, { frequency: REWARD_HZ });
+      volume = new GainNode(context, { gain: 0 });
+      tone.connect(volume).connect(context.destination);
+      tone.start();
+      left.addEventListener("abort", () => tone.stop());
+    }
+    const [now, present, level] = [volume.context.currentTime, volume.gain.value, isOn ? 0.12 : 0];
+    volume.gain
+      .cancelScheduledValues(0)
+      .setValueAtTime(present, now)
+      .linearRampToValueAtTime(level, now + FADE_S)
+      .setValueAtTime(level, now + REWARD_HOLD_S)
+      .linearRampToValueAtTime(0, now + REWARD_HOLD_S + FADE_S);
+  };
+}
+
+/** Browsers allow sound only once the page has been touched. */
+const maySound = () => navigator.userActivation?.hasBeenActive !== false;
 
 /** Safari plays later tones only if this is first called from a click. */
 export function prepareSound() {

@@ -1,6 +1,7 @@
 // The small pieces that every view is made of.
 
 import { html, set } from "./dom.js";
+import { percent } from "./format.js";
 import { icon } from "./icons.js";
 
 /** @import { Attributes, Child } from "./dom.js" */
@@ -33,7 +34,7 @@ export const currentCard = (...children) => html("section", { class: "card curre
 
 /** @type {(title: Child, caption?: Child) => HTMLElement} */
 export const heading = (title, caption) =>
-  html("div", {}, html("h2", {}, title), caption && html("small", {}, caption));
+  html("div", { class: "heading" }, html("h2", {}, title), caption && html("small", {}, caption));
 
 /** @type {(label: string, control: HTMLElement) => HTMLElement} */
 export const field = (label, control) =>
@@ -67,8 +68,28 @@ export const legend = (...keys) =>
     ...keys.map(([kind, label]) => html("li", { class: kind }, label)),
   );
 
+/** @type {(...entries: [label: string, value: string][]) => HTMLElement} */
+export const figures = (...entries) =>
+  html(
+    "dl",
+    { class: "figures" },
+    ...entries.map(([label, value]) =>
+      html("div", {}, html("dt", {}, label), html("dd", {}, value)),
+    ),
+  );
+
+/** @param {number} share */
+export const shareBar = (share) =>
+  html(
+    "span",
+    { class: "row" },
+    html("meter", { value: share, "aria-hidden": "true" }),
+    percent(share),
+  );
+
 /**
- * A button that ignores presses while its action runs, and keeps the focus meanwhile.
+ * A button that ignores presses while its action runs, and keeps the focus meanwhile. It also
+ * ignores the second half of a double click, which may land on one that has just taken its place.
  * @param {string} label
  * @param {() => unknown} action
  * @param {Attributes} attributes
@@ -77,7 +98,7 @@ export function button(label, action, attributes = {}) {
   const element = html("button", { type: "button", class: "button", ...attributes }, label);
   element.onclick = async (event) => {
     event.preventDefault();
-    if (element.ariaBusy) return;
+    if (element.ariaBusy || event.detail > 1) return;
     if (element.type === "submit" && !element.form?.reportValidity()) return;
     set(element, { "aria-busy": "true" });
     try {
@@ -90,16 +111,13 @@ export function button(label, action, attributes = {}) {
 }
 
 /**
- * @param {string} label
- * @param {string[]} titles
- * @param {Child[][]} rows
+ * Show the second of two parts or else the first, and hand the focus from one's control to the other's.
+ * @param {boolean} showsSecond
+ * @param {[part: HTMLElement, control: HTMLElement][]} pair
  */
-export function table(label, titles, rows) {
-  const head = html("tr", {}, ...titles.map((title) => html("th", { scope: "col" }, title)));
-  const body = rows.map((cells) => html("tr", {}, ...cells.map((cell) => html("td", {}, cell))));
-  return html(
-    "div",
-    { class: "scroller", tabindex: 0, role: "region", "aria-label": label },
-    html("table", {}, html("thead", {}, head), html("tbody", {}, ...body)),
-  );
+export function swap(showsSecond, ...pair) {
+  const [[going], [coming, control]] = showsSecond ? pair : pair.toReversed();
+  const hadFocus = going.contains(document.activeElement);
+  [going.hidden, coming.hidden] = [true, false];
+  if (hadFocus) control.focus({ preventScroll: true });
 }

@@ -54,3 +54,22 @@ export function fill(element, ...children) {
   }
   return element;
 }
+
+/**
+ * Make these an element's children, and move only those that are out of place.
+ * @type {(element: Element, children: Element[]) => void}
+ */
+export function arrange(element, children) {
+  const wanted = new Set(children);
+  for (const child of [...element.children]) if (!wanted.has(child)) child.remove();
+  let next = element.firstElementChild;
+  for (const [i, child] of children.entries()) {
+    // One that has moved far down would otherwise make all that lie between move.
+    if (next !== child && next?.nextElementSibling === child && next !== children[i + 1]) {
+      next.remove();
+      next = child;
+    }
+    if (next === child) next = child.nextElementSibling;
+    else element.insertBefore(child, next);
+  }
+}

@@ -12,6 +12,9 @@ export const percent = (share) => `${Math.round(100 * share)}%`;
 export const signed = (value) =>
   `${value <= -0.05 ? "−" : value >= 0.05 ? "+" : ""}${Math.abs(value).toFixed(1)}`;
 
+/** @type {(value: number, digits?: number) => string} */
+export const decibels = (value, digits = 1) => `${value.toFixed(digits).replace("-", "−")} dB`;
+
 /** @param {number} unix */
 export const moment = (unix) => moments.format(1000 * unix);
 
@@ -31,9 +34,12 @@ export function duration(seconds) {
 /** @type {(n: number, noun: string) => string} */
 export const count = (n, noun) => `${n} ${noun}${n === 1 ? "" : "s"}`;
 
+/** @param {string[]} items */
+export const listed = (items) => lists.format(items);
+
 /** @param {string[]} channels */
 export const electrodes = (channels) =>
-  channels.length > 4 ? count(channels.length, "electrode") : lists.format(channels);
+  channels.length > 4 ? count(channels.length, "electrode") : listed(channels);
 
 /**
  * "eyes_open" becomes "Eyes open".

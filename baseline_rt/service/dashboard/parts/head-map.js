@@ -1,9 +1,11 @@
-// Each electrode's quality, by name, where it sits on the head.
+// Each electrode's contact, by name, where it sits on the head.
 
+import { CONTACT_TONES } from "./contact.js";
 import { fill, set, svg } from "./dom.js";
 import { layOut } from "./electrodes.js";
 import { percent } from "./format.js";
-import { scoreTone } from "./words.js";
+
+/** @import { Contact } from "./contact.js" */
 
 const SCALE = 100;
 
@@ -39,11 +41,13 @@ export function headMap(channels) {
       onHead && outline(),
       ...discs,
     ),
-    /** @param {number[] | undefined} quality */
-    draw(quality) {
+    /** @param {Contact[] | undefined} contacts */
+    draw(contacts) {
       for (const [i, disc] of discs.entries()) {
-        set(disc, { "data-tone": quality && scoreTone(quality[i]) });
-        fill(titles[i], `${channels[i]}: ${quality ? percent(quality[i]) : "no signal"}`);
+        const its = contacts?.[i];
+        set(disc, { "data-tone": its && CONTACT_TONES[its.state], "data-state": its?.state });
+        const facts = its && [its.title, its.isAside ? "set aside" : percent(its.quality)];
+        fill(titles[i], `${channels[i]}: ${facts?.join(", ") ?? "no signal"}`);
       }
     },
   };

@@ -1,9 +1,10 @@
 // Baselines that can be compared: how far each lies from the current one, and which were kept.
 
-import { apart, badge, button, card, heading, legend, table } from "./controls.js";
-import { html } from "./dom.js";
+import { apart, badge, button, card, heading, legend } from "./controls.js";
+import { fill, html } from "./dom.js";
 import { count, day, moment, spoken, timeOfDay } from "./format.js";
 import { Plot, roundUp } from "./plot.js";
+import { table } from "./table.js";
 import { baselineKind } from "./words.js";
 
 /** @import { PlacedBaseline, Series } from "../client.js" */
@@ -36,9 +37,9 @@ export function seriesCard(series, device, onDelete) {
     return [
       moment(createdAt),
       label,
-      id === series.latest_id ? "–" : `${baseline.from_latest_db.toFixed(1)} dB`,
+      id !== series.latest_id && `${baseline.from_latest_db.toFixed(1)} dB`,
       pooledFrom.length ? `Pooled from ${pooledFrom.length}` : baselineKind(baseline.kind),
-      html("small", { class: "why" }, verdicts.get(id)?.reason),
+      verdicts.has(id) && html("small", { class: "why" }, verdicts.get(id)?.reason),
       button("Delete", () => onDelete(id), {
         class: "button quiet",
         "aria-label": `Delete the baseline of ${moment(createdAt)}`,
@@ -47,6 +48,9 @@ export function seriesCard(series, device, onDelete) {
   });
 
   const title = `${device}, ${spoken(series.condition).toLowerCase()}`;
+  const titles = ["Learned", "Screening", "Distance", "Kind", "Why", "Actions"];
+  const list = table(`Baselines: ${title}`, titles, "baselines");
+  fill(list.body, ...rows.map(list.row));
   const hasPlot = rows.length > 1;
   return card(
     apart(
@@ -65,11 +69,7 @@ export function seriesCard(series, device, onDelete) {
         ),
     ),
     hasPlot && distances(series.baselines, standing),
-    table(
-      `Baselines: ${title}`,
-      ["Learned", "Screening", "Distance", "Kind", "Why", "Actions"],
-      rows,
-    ),
+    list.root,
   );
 }
 

@@ -1,6 +1,7 @@
 // Calibrate: choose a protocol, follow its prompts, and read the outcome.
 
 import { prepareSound } from "../parts/chime.js";
+import { contacts } from "../parts/contact.js";
 import {
   button,
   card,
@@ -12,13 +13,16 @@ import {
   option,
   row,
   stack,
+  swap,
 } from "../parts/controls.js";
+import { confirmLoss } from "../parts/dialogs.js";
 import { fill, html } from "../parts/dom.js";
-import { count, duration, spoken } from "../parts/format.js";
+import { count, duration, spoken, timeOfDay } from "../parts/format.js";
 import { headMap } from "../parts/head-map.js";
 import { ring } from "../parts/ring.js";
 
-/** @import { Calibration, Config, ProtocolInfo, Screening } from "../client.js" */
+/** @import { Calibration, Config, ProtocolInfo } from "../client.js" */
+/** @import { Session } from "../app/session.js" */
 /** @import { Part, StreamContext } from "../app/main.js" */
 
 /** @type {Record<string, string>} */
@@ -69,25 +73,25 @@ export function calibrateView(context) {
     draw() {
       const { calibration } = session;
       const isRunning = calibration?.state === "running";
-      const hadFocus = (isRunning ? idle : running).contains(document.activeElement);
-      [idle.hidden, running.hidden] = [isRunning, !isRunning];
-      if (hadFocus) (isRunning ? cancel : begin).focus({ preventScroll: true });
-      head.draw(session.contact);
+      swap(isRunning, [idle, begin], [running, cancel]);
+      head.draw(contacts(session));
       inForce.draw();
-      fill(outcome, calibration && !isRunning && describe(calibration, session.screening));
+      fill(outcome, calibration && !isRunning && describe(calibration, session));
       if (!isRunning) return;
-      progress.draw(calibration.progress, "accent");
+      const isHalted = app.isOffline || !session.isConnected || session.isStale;
+      progress.draw(calibration.progress, isHalted ? "neutral" : "accent");
       const steps =
         calibration.n_steps > 1 ? `Step ${calibration.step} of ${calibration.n_steps} · ` : "";
       fill(step, steps + spoken(calibration.condition));
-      fill(prompt, calibration.prompt);
-      fill(hindrance, calibration.reason && notice("fair", "warning", calibration.reason));
+      fill(prompt, isHalted ? "Interrupted: no signal is coming." : calibration.prompt);
+      const { reason } = calibration;
+      fill(hindrance, !isHalted && reason && notice("fair", "warning", reason));
     },
   };
 }
 
 /** @type {(context: StreamContext) => Part} */
-function baselineCard({ app, session, config }) {
+function baselineCard({ app, session, config, left }) {
   const origin = html("span");
   const conditions = new Set(["eyes_open", "eyes_closed", config.condition]);
   const condition = html(
@@ -97,9 +101,17 @@ function baselineCard({ app, session, config }) {
   );
   /** @type {Config | null} */
   let shown = null;
+  async function change() {
+    const wanted = condition.value;
+    const consequence = "Changing the condition ends it, and takes that condition’s baseline.";
+    const mayChange =
+      session.calibration?.state !== "running" ||
+      (await confirmLoss("End this calibration?", consequence, "Change the condition", left));
+    if (mayChange) await app.client.changeStream(session.id, { condition: wanted });
+  }
   condition.onchange = async () => {
-    await app.attempt(() => app.client.changeStream(session.id, { condition: condition.value }));
-    shown = null; // if it was refused, go back
+    await app.attempt(change);
+    shown = null; // if it was not changed, go back
   };
   return {
     root: card(heading("Baseline in force", origin), field("Condition", condition)),
@@ -129,18 +141,22 @@ function choice({ name, title, seconds, steps }) {
   );
 }
 
-/** @type {(outcome: Calibration, screening: Screening | null) => HTMLElement} */
-function describe({ state, reason }, screening) {
-  const unchanged = "The baseline has not changed.";
-  if (state === "failed") return notice("poor", "warning", "Calibration failed", reason, unchanged);
-  if (state !== "done") return notice("neutral", "info", `Calibration ${state}`, reason, unchanged);
+/** @type {(outcome: Calibration, session: Session) => HTMLElement} */
+function describe({ state, reason, channels, timestamp }, { person, screening }) {
+  const title = `Calibration ${state}${timestamp ? ` at ${timeOfDay(timestamp)}` : ""}`;
+  const unchanged = "Nothing was learned.";
+  if (state === "failed") return notice("poor", "warning", title, reason, unchanged);
+  if (state !== "done")
+    return notice(reason ? "fair" : "neutral", "info", title, reason, unchanged);
   const kept = screening?.verdicts.filter((verdict) => verdict.kept).length;
   const pooled = screening?.pooled_id ? ", and were pooled with it" : "";
   return notice(
-    "good",
+    channels.length ? "fair" : "good",
     "check",
-    "Calibration done",
-    "The baseline is saved, and the signal is now compared with it.",
+    title,
+    person
+      ? `The baseline is saved for ${person}.`
+      : "No person is named, so no later stream will take this baseline.",
     reason,
     screening &&
       `${kept} of ${count(screening.verdicts.length, "earlier baseline")} resembled it${pooled}.`,

@@ -12,15 +12,18 @@ import {
   row,
   stack,
 } from "../parts/controls.js";
-import { fill, html } from "../parts/dom.js";
+import { arrange, fill, html, set } from "../parts/dom.js";
 import { count, spoken } from "../parts/format.js";
 import { headMap } from "../parts/head-map.js";
-import { sourceTone } from "../parts/words.js";
+import { onChange } from "../parts/slot.js";
+import { sourceTone, wearerName } from "../parts/words.js";
 
-/** @import { Found, Profile, ServiceStatus, StreamInfo, StreamRequest } from "../client.js" */
+/** @import { Found, Profile, StreamInfo, StreamRequest } from "../client.js" */
 /** @import { App } from "../app/app.js" */
 /** @import { Context, Part } from "../app/main.js" */
 
+const PAUSE_AFTER_STOP_MS = 1000;
+const UNKNOWN_HINT = "Nothing tells which headset is on this port. Choose it.";
 const LSL_HINT = "Start muse-lsl, BlueMuse, Petal, the OpenBCI GUI or EmotivPRO first.";
 const SIMULATOR_HINT = "Realistic EEG with no hardware, and faults to switch on.";
 /** @type {Record<string, {title: string, like: string, request: StreamRequest}>} */
@@ -64,16 +67,16 @@ function newStreamCard(app) {
       persistent: persistent.checked,
     });
     await app.refresh();
-    app.watch(stream.id);
+    app.choose(stream);
     location.hash = "fit";
   }
 
   /** @param {Found} unit */
   function foundRow(unit) {
     const use = button("Use", () => {
-      [device.value, address.value] = [unit.device ?? device.value, unit.address];
+      [device.value, address.value] = [unit.device ?? "", unit.address];
       describeChoice();
-      person.focus();
+      (unit.device ? person : device).focus();
     });
     return apart(
       heading(unit.device ? app.deviceTitle(unit.device) : unit.address, unit.description),
@@ -92,13 +95,15 @@ function newStreamCard(app) {
     const simulator = SIMULATORS[device.value];
     const profile = app.profiles.find(({ id }) => id === (simulator?.like ?? device.value));
     addressField.hidden = Boolean(simulator);
-    fill(hint, simulator ? SIMULATOR_HINT : (profile?.hint ?? LSL_HINT));
+    const otherwise = device.value ? LSL_HINT : UNKNOWN_HINT;
+    fill(hint, simulator ? SIMULATOR_HINT : (profile?.hint ?? otherwise));
     const signal = profile
       ? describeSignal(profile.channels, profile.rate_hz)
-      : "The outlet names its channels";
+      : device.value && "The outlet names its channels";
     fill(preview, headMap(profile?.channels ?? []).root, html("small", {}, signal));
   }
 
+  device.value = "simulator";
   device.onchange = describeChoice;
   describeChoice();
   void app.load(async () =>
@@ -134,7 +139,8 @@ function headsetSelect(profiles) {
   const makers = [...new Set(profiles.map(({ maker }) => maker))].sort();
   return html(
     "select",
-    {},
+    { required: true },
+    set(option("", "Choose the headset"), { disabled: true, hidden: true }),
     group(
       "No hardware",
       Object.entries(SIMULATORS).map(([id, { title }]) => ({ id, title })),
@@ -155,43 +161,54 @@ const describeSignal = (channels, rateHz) => `${count(channels.length, "channel"
 /** @param {App} app */
 function streamsCard(app) {
   const list = html("ul", { class: "list" });
-  /** @type {Map<string, {root: HTMLElement, draw(stream: StreamInfo): void}>} */
+  const controls = html("fieldset", {}, list);
+  /** @type {Map<string, ReturnType<typeof streamRow>>} */
   let rows = new Map();
-  /** @type {ServiceStatus | null} */
-  let listed = null;
   const none = html("li", { class: "muted" }, "None yet.");
-  return {
-    root: card(heading("Open streams"), list),
-    draw() {
-      if (listed === app.service) return;
-      listed = app.service;
-      rows = new Map(app.streams.map(({ id }) => [id, rows.get(id) ?? streamRow(app, id)]));
-      for (const stream of app.streams) rows.get(stream.id)?.draw(stream);
-      fill(list, ...(rows.size ? [...rows.values()].map(({ root }) => root) : [none]));
-    },
-  };
+
+  // The next person's Stop moves in under the pointer, so the list rests for a moment.
+  /** @param {string} id */
+  async function stop(id) {
+    controls.disabled = true;
+    await app.attempt(() => app.client.closeStream(id));
+    setTimeout(() => (controls.disabled = false), PAUSE_AFTER_STOP_MS);
+  }
+
+  const update = onChange(() => {
+    rows = new Map(
+      app.streams.map((each) => [
+        each.wearing_id,
+        rows.get(each.wearing_id) ?? streamRow(app, each, stop),
+      ]),
+    );
+    for (const stream of app.streams) rows.get(stream.wearing_id)?.draw(stream);
+    arrange(list, rows.size ? [...rows.values()].map(({ root }) => root) : [none]);
+  });
+  return { root: card(heading("Open streams"), controls), draw: () => update(app.service) };
 }
 
 /**
  * @param {App} app
- * @param {string} id
+ * @param {StreamInfo} first
+ * @param {(id: string) => unknown} onStop
  */
-function streamRow(app, id) {
+function streamRow(app, first, onStop) {
+  const { id } = first;
   const about = html("div", { class: "about" });
   const show = button("Show", () => {
-    app.watch(id);
+    app.choose(first);
     location.hash = "live";
   });
-  const stop = button("Stop", () => app.attempt(() => app.client.closeStream(id)));
+  const stop = button("Stop", () => onStop(id));
   return {
     root: html("li", { "data-stream": id }, apart(about, row(show, stop))),
     /** @param {StreamInfo} stream */
     draw(stream) {
-      const { person, state, advice, channels, rate_hz } = stream;
+      const { state, advice, channels, rate_hz } = stream;
       const signal = channels && describeSignal(channels, rate_hz);
       fill(
         about,
-        row(html("strong", {}, person ?? "Anonymous"), badge(sourceTone(state), spoken(state))),
+        row(html("strong", {}, wearerName(stream)), badge(sourceTone(state), spoken(state))),
         html("small", {}, [app.sourceTitle(stream), signal, id].filter(Boolean).join(" · ")),
         advice && html("p", {}, advice),
       );

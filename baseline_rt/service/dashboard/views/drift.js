@@ -191,7 +191,9 @@ function distanceCard({ session }) {
         [0, top],
       ];
       plot.draw(
-        ...session.episodes.map(({ span }) => plot.box(span, plot.yRange, "alarm")),
+        ...session.alerts.all.map(({ raised, cleared }) =>
+          plot.box([raised.t, cleared?.t ?? now], plot.yRange, "alarm"),
+        ),
         ...plot.yAxis([0, top / 2, top].map((value) => [value, String(value)])),
         ...plot.xAxis([span, span / 2, 0].map((s) => [now - s, s ? `${duration(s)} ago` : "now"])),
         plot.line(
