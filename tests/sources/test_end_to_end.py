@@ -74,3 +74,15 @@ def test_a_classroom_keeps_its_headsets_apart_and_its_secrets(tmp_path, sending,
     for secret in (CLIENT_ID, SECRET, TOKEN):
         assert secret not in told
         assert secret.encode() not in stored
+
+
+def test_no_frame_is_usable_from_an_outlet_at_twice_its_stated_rate(tmp_path, sending):
+    wrong, right = (sending(outlets.muse_lsl(true_rate_hz=rate_hz)) for rate_hz in (512, None))
+    with Server(tmp_path / "data") as server:
+        for sender in wrong, right:
+            sender.silent = True
+            stream_id = server.open("lsl", address=sender.address)
+            with server.connect(f"/streams/{stream_id}/ws") as socket:
+                sender.silent = False
+                frames = [read_until(socket, type="frame")[-1] for _ in range(16)]
+            assert any(frame["usable"] for frame in frames) == (sender is right)
