@@ -15,15 +15,17 @@ from baseline_rt.engine.features.pipeline import FeaturePipeline
 from baseline_rt.kernels import faults
 from baseline_rt.kernels.filters import DIFF2_POWER, MAX_SAMPLE_UV, POWER
 from baseline_rt.kernels.window_stats import HIGH_FREQUENCY, N_BANDS
+from baseline_rt.settings import DEFAULT_BANDS
 
 ARTIFACTS = faults.BLINK | faults.MUSCLE | faults.MOTION | faults.POP
 
-# One row each for high-frequency power, the squared deflection, and the passband's power. The
-# last limit is high because alpha and sleep raise that power too.
-_FAST, _SLOW, _WHOLE = range(3)
-_LIMITS = 10 ** (np.array([[7.0], [13.0], [15.0]]) / 10)
+# One row each for high-frequency power, the power of the filtered signal's slope, which stresses
+# beta and gamma, the squared deflection, and the passband's power. The last limit is high because
+# alpha and sleep raise that power too.
+_FAST, _SLOPE, _SLOW, _WHOLE = range(4)
+_LIMITS = 10 ** (np.array([[7.0], [9.0], [13.0], [15.0]]) / 10)
 # So much of the hop before is only its filter's ringing.
-_RINGING = 10 ** (np.array([[-13.0], [-10.0], [-4.0]]) / 10)
+_RINGING = 10 ** (np.array([[-13.0], [-10.0], [-10.0], [-4.0]]) / 10)
 # A deflection on three channels in four counts for more.
 _SHARED_GAIN, _MIN_SHARING_CHANNELS = 10**0.4, 3
 _HARMFUL_MAINS = faults.MAINS | faults.POOR_CONTACT
@@ -34,7 +36,7 @@ class Hop(NamedTuple):
 
     filtered: Floats  # (hop, n_channels) in µV, before re-referencing, and NaN where lost
     excess_db: Floats  # how far the worst measure is over its limit
-    is_fast: Bools  # whether that is the high-frequency power
+    is_fast: Bools  # whether a measure of fast activity outweighs the deflection
     faults: Ints  # bits of `faults` that need no weighing
     named: Ints  # the reasons of the window that ends here
     ends_frozen: Bools  # whether the last values repeat, though not yet for long enough to be flat
@@ -45,16 +47,21 @@ class HopReader:
 
     def __init__(self, path: FeaturePipeline) -> None:
         self._path = path
-        self._levels = np.zeros((3, len(path.channels)))
+        self._levels = np.zeros((len(_LIMITS), len(path.channels)))
+        centres_hz = np.mean(list(DEFAULT_BANDS.values()), axis=1)
+        self._slope_gains = (2 * np.sin(np.pi * centres_hz / path.framing.rate_hz)) ** 2
 
     def read(self) -> Hop:
         """The newest hop. Call it once a hop."""
         path, n_channels = self._path, len(self._path.channels)
         pipeline, filters = path.pipeline, path.pipeline.filters
         usual, traits = 10 ** (pipeline.quality.usual / 10), filters.traits[:, :n_channels]
+        filtered = filters.filtered[:, :n_channels]
+        slopes = filtered[1:] - filtered[:-1]
         levels = np.array(
             [
                 traits[DIFF2_POWER] / usual[:, HIGH_FREQUENCY],
+                (slopes**2).sum(axis=0) / len(slopes) / (usual[:, :N_BANDS] @ self._slope_gains),
                 pipeline.repair.transients.largest[0, :n_channels] ** 2,
                 traits[POWER] / usual[:, :N_BANDS].sum(axis=1),
             ]
@@ -71,9 +78,9 @@ class HopReader:
         known |= faults.MISSING * is_lost.any(axis=0)
         known |= faults.MAINS * (path.reasons & _HARMFUL_MAINS == _HARMFUL_MAINS)
         return Hop(
-            filtered=np.where(is_lost, np.nan, filters.filtered[:, :n_channels]),
+            filtered=np.where(is_lost, np.nan, filtered),
             excess_db=10 * np.log10(np.maximum(excess.max(axis=0), 1e-6)),
-            is_fast=excess[_FAST] > excess[_SLOW],
+            is_fast=np.maximum(excess[_FAST], excess[_SLOPE]) > excess[_SLOW],
             faults=known,
             named=path.reasons.copy(),
             ends_frozen=filters.repeats > 1,
