@@ -82,6 +82,9 @@ def main(lengths_h: Sequence[float] = HOURS) -> None:
             "analyze": analyze,
             "analyze --json": [*analyze, "--json"],
             "analyze --report": [*analyze, "--report", page],
+            "analyze to Parquet": [*analyze, "-o", f"{folder}/frames.parquet"],
+            "analyze --annotations": [*analyze, "--annotations", f"{folder}/bad.txt"],
+            "export --bids": ["-m", "baseline_rt", "export", file, "--bids", f"{folder}/bids"],
         }
         for hours in lengths_h:
             write_recording(Path(file), hours)

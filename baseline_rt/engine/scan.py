@@ -8,7 +8,7 @@ import numpy as np
 from baseline_rt.arrays import Floats, Ints
 from baseline_rt.engine.engine import Engine
 from baseline_rt.engine.hops import Hop, HopReader, cut, hops_under
-from baseline_rt.engine.recording import Recording
+from baseline_rt.engine.recording import RecordedContact, Recording
 from baseline_rt.messages import Message
 from baseline_rt.settings import MAX_CHANNELS
 
@@ -54,15 +54,10 @@ class FilteredSignal:
 
     def __init__(self, recording: Recording, columns: Sequence[int]) -> None:
         self._parts: list[tuple[dict[int, Floats], tuple[int, int]]] = []
-        for first in range(0, len(columns), MAX_CHANNELS):
-            some = list(columns[first : first + MAX_CHANNELS])
-            names = [recording.channels[column] for column in some]
-            part = replace(
-                recording, samples=recording.samples[:, some], channels=names, contact=[]
-            )
+        for part in channel_groups(recording, columns):
             scanner = Scanner(part)
             hops = {index: hop.filtered for index, hop in scanner.scan()}
-            self._parts.append((hops, (scanner.hop, len(some))))
+            self._parts.append((hops, (scanner.hop, len(part.channels))))
 
     def cut(self, rows: range) -> Floats:
         """`(n_channels, n_samples)` on the signal's clock, or one NaN if whole hops are missing."""
@@ -70,6 +65,24 @@ class FilteredSignal:
         if not rows or any(index not in hops for index in hops_under(rows, length)):
             return np.full((1, 1), np.nan)
         return np.hstack([cut(hops, rows, shape) for hops, shape in self._parts]).T
+
+
+def channel_groups(recording: Recording, columns: Sequence[int]) -> Iterator[Recording]:
+    """Some channels of a recording, in groups of as many as an engine takes."""
+    for first in range(0, len(columns), MAX_CHANNELS):
+        some = list(columns[first : first + MAX_CHANNELS])
+        if some == list(range(len(recording.channels))):
+            yield recording
+            continue
+        yield replace(
+            recording,
+            samples=recording.samples[:, some],
+            channels=[recording.channels[column] for column in some],
+            contact=[
+                RecordedContact(row, tuple(quality[column] for column in some))
+                for row, quality in recording.contact
+            ],
+        )
 
 
 def clock_samples(recording: Recording, rows: Ints) -> Ints:

@@ -1,5 +1,6 @@
 """A recording's bad channels, and each other channel's bad spans."""
 
+import logging
 from array import array
 from collections import defaultdict
 from collections.abc import Iterator
@@ -15,9 +16,10 @@ from baseline_rt.arrays import Bools, Ints
 from baseline_rt.engine.features.reasons import BITS
 from baseline_rt.engine.hops import ARTIFACTS, name_artifact
 from baseline_rt.engine.recording import Recording
-from baseline_rt.engine.scan import Scanner
+from baseline_rt.engine.scan import Scanner, channel_groups
 from baseline_rt.errors import InvalidInputError
 from baseline_rt.kernels import faults
+from baseline_rt.settings import MAX_RATE_HZ, MIN_RATE_HZ
 
 _LEAD_IN_S = 16.0
 # The lead-in's mains hum breaks off at the start, and rings in the notches.
@@ -30,6 +32,8 @@ _BAD_CHANNEL_SHARE = 0.5
 _CODES = {bit: code.value for code, bit in BITS.items()}
 # A hop's grade has these bits, beside the artifacts that its window names.
 _OVER, _NEAR, _FAST, _ENDS_FROZEN = 1 << 0, 1 << 1, 1 << 2, 1 << 7
+
+logger = logging.getLogger(__name__)
 
 
 class BadSpan(NamedTuple):
@@ -60,26 +64,38 @@ def assess(recording: Recording) -> Assessment:
         raise InvalidInputError(
             f"Expected a Recording, but got {recording!r:.80}. Read a file with read_recording."
         )
-    scanner = Scanner(recording)
-    numbers, known, grades = _scan(scanner)
-    n_samples = len(recording.samples) + sum(gap.n_lost for gap in recording.gaps)
-    edges_s = np.append(numbers * scanner.hop, n_samples) / recording.rate_hz
-    has_signal = ~(known & faults.MISSING).all(axis=1)
     reasons: dict[str, str] = {}
-    spans: dict[tuple[int, int, int], list[str]] = defaultdict(list)
-    for column, name in enumerate(recording.channels):
-        bits = _damage(known[:, column].astype(np.int64), grades[:, column])
-        judged = bits[has_signal] if has_signal.any() else bits
-        if np.count_nonzero(judged) > _BAD_CHANNEL_SHARE * len(judged):
-            reasons[name] = _CODES[int(np.bincount(judged[judged != 0]).argmax())]
-            continue
-        for start, stop in _runs(bits):
-            spans[start, stop, int(bits[start])].append(name)
+    spans: dict[tuple[float, float, str], list[str]] = defaultdict(list)
+    for group in channel_groups(recording, range(len(recording.channels))):
+        scanner = Scanner(group)
+        numbers, known, grades = _scan(scanner)
+        n_samples = len(group.samples) + sum(gap.n_lost for gap in group.gaps)
+        edges_s = (np.append(numbers * scanner.hop, n_samples) / group.rate_hz).tolist()
+        has_signal = ~(known & faults.MISSING).all(axis=1)
+        for column, name in enumerate(group.channels):
+            bits = _damage(known[:, column].astype(np.int64), grades[:, column])
+            judged = bits[has_signal] if has_signal.any() else bits
+            if np.count_nonzero(judged) > _BAD_CHANNEL_SHARE * len(judged):
+                reasons[name] = _CODES[int(np.bincount(judged[judged != 0]).argmax())]
+                continue
+            for start, stop in _runs(bits):
+                spans[edges_s[start], edges_s[stop], _CODES[bits[start]]].append(name)
     bad_spans = [
-        BadSpan(float(edges_s[start]), float(edges_s[stop]), names, _CODES[bit])
-        for (start, stop, bit), names in sorted(spans.items())
+        BadSpan(start_s, stop_s, names, reason)
+        for (start_s, stop_s, reason), names in sorted(spans.items())
     ]
     return Assessment(list(reasons), bad_spans, reasons)
+
+
+def assess_for_export(recording: Recording) -> Assessment:
+    """`assess`, or nothing and a warning: a rate that the engine refuses can still be converted."""
+    if MIN_RATE_HZ <= recording.rate_hz <= MAX_RATE_HZ:
+        return assess(recording)
+    logger.warning(
+        "Bad channels and spans are found only at %g to %g Hz, so none are marked at %g Hz.",
+        *(MIN_RATE_HZ, MAX_RATE_HZ, recording.rate_hz),
+    )
+    return Assessment([], [], {})
 
 
 def _scan(scanner: Scanner) -> tuple[Ints, NDArray[np.uint16], NDArray[np.uint8]]:

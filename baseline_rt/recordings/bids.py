@@ -9,8 +9,8 @@ from typing import Any
 from baseline_rt.engine.recording import Recording
 from baseline_rt.errors import InvalidInputError
 from baseline_rt.files import write_private
-from baseline_rt.recordings.assessment import Assessment, assess
-from baseline_rt.recordings.export import bdf_chunks, signal_label
+from baseline_rt.recordings.assessment import assess_for_export
+from baseline_rt.recordings.export import bdf_chunks
 from baseline_rt.recordings.extras import import_extra
 from baseline_rt.recordings.verdicts import BAD_CHANNEL
 
@@ -36,7 +36,7 @@ class BidsWriter:
 
     def add(self, recording: Recording, subject: str) -> Path:
         """Write the signal as BDF, with its events and bad channels. Returns the signal's file."""
-        assessment = assess(recording)
+        assessment = assess_for_export(recording)
         runs = self._root.glob(f"sub-{subject}/eeg/*_task-{self._task}_*")
         run = _next_number([path.name for path in runs], r"_run-(\d+)_")
         path = self._bids.BIDSPath(
@@ -51,7 +51,9 @@ class BidsWriter:
             write_private(bdf := Path(folder, "signal.bdf"), bdf_chunks(recording, assessment))
             raw = self._mne.io.read_raw_bdf(bdf, stim_channel=None)
             path = self._bids.write_raw_bids(self._annotated(raw), path)
-            self._mark_bad_channels(path, assessment)
+            # BDF shortens long names.
+            written = dict(zip(recording.channels, raw.ch_names, strict=True))
+            self._mark_bad_channels(path, {written[n]: r for n, r in assessment.reasons.items()})
         self._describe_channel_column(Path(path.fpath))
         return Path(path.fpath)
 
@@ -61,11 +63,10 @@ class BidsWriter:
         found.extras = [{"channel": ",".join(names) or "n/a"} for names in found.ch_names]
         return raw.set_annotations(found)
 
-    def _mark_bad_channels(self, path: Any, assessment: Assessment) -> None:
-        if reasons := assessment.reasons:
-            names = [signal_label(name).strip() for name in reasons]
+    def _mark_bad_channels(self, path: Any, reasons: dict[str, str]) -> None:
+        if reasons:
             self._bids.mark_channels(
-                path, ch_names=names, status="bad", descriptions=list(reasons.values())
+                path, ch_names=list(reasons), status="bad", descriptions=list(reasons.values())
             )
 
     @staticmethod

@@ -56,8 +56,8 @@ def bdf_chunks(recording: Recording, assessment: Assessment | None = None) -> It
             record += 1
 
 
-def signal_label(text: str, width: int = _LABEL_CHARS) -> str:
-    """A name as the header can hold it."""
+def _header_text(text: str, width: int = _LABEL_CHARS) -> str:
+    """Text as the header can hold it."""
     return "".join(c if c.isascii() and c.isprintable() else "_" for c in text[:width])
 
 
@@ -74,7 +74,7 @@ def _encoded(annotation: Annotation) -> bytes:
     onset_s, duration_s, text, channels = annotation
     duration = "" if duration_s is None else f"\x15{duration_s:.6f}"
     # This is how MNE ties an annotation to channels.
-    texts = [f"{text}@@{signal_label(name).strip()}" for name in channels] or [text]
+    texts = [f"{text}@@{_header_text(name).strip()}" for name in channels] or [text]
     return "".join(f"{onset_s:+.6f}{duration}\x14{each}\x14\0" for each in texts).encode()
 
 
@@ -103,5 +103,5 @@ def _header(
     ]
     for column, width in enumerate((16, 80, 8, 8, 8, 8, 8, 80, 8, 32)):
         fields += [(row[column], width) for row in rows]
-    text = "".join(signal_label(str(value), width).ljust(width) for value, width in fields)
+    text = "".join(_header_text(str(value), width).ljust(width) for value, width in fields)
     return b"\xff" + text.encode()

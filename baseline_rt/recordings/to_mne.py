@@ -7,7 +7,7 @@ import numpy as np
 
 from baseline_rt.engine.recording import Recording
 from baseline_rt.recordings.annotations import Annotation, annotations_of
-from baseline_rt.recordings.assessment import assess
+from baseline_rt.recordings.assessment import assess_for_export
 from baseline_rt.recordings.extras import import_extra
 from baseline_rt.recordings.filling import held_blocks, n_filled_rows, start_date
 from baseline_rt.recordings.verdicts import BAD_CHANNEL
@@ -18,7 +18,7 @@ _PURPOSE = "Making MNE's objects and FIF files"
 def to_raw(recording: Recording) -> Any:
     """An `mne.io.Raw` in volts, with gaps filled. Bad channels are in `info["bads"]`."""
     mne = import_extra("mne", _PURPOSE)
-    assessment = assess(recording)
+    assessment = assess_for_export(recording)
     volts, n_rows = np.empty((len(recording.channels), n_filled_rows(recording))), 0
     for block in held_blocks(recording):
         volts[:, n_rows : n_rows + len(block)] = block.T * 1e-6

@@ -61,6 +61,12 @@ def test_a_short_recording_has_no_span_past_its_end(n_rows):
     assert all(span.stop_s <= n_rows / 256 for span in spans)
 
 
+def test_more_channels_than_an_engine_takes_are_judged():
+    headset = Simulator([f"E{n}" for n in range(35)], 256, blinks_per_minute=0)
+    samples = np.hstack([headset.read(2560), headset.read(2560)]) * (np.arange(70) != 66)
+    assert assess(Recording(samples, [f"E{n}" for n in range(70)], 256)).bad_channels == ["E66"]
+
+
 def test_a_path_is_refused():
     with pytest.raises(BaselineError, match="read_recording"):
         assess("muse.csv")

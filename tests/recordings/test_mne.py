@@ -92,6 +92,12 @@ def test_an_export_carries_the_assessment_and_reads_back_without_it(sitting, tmp
     assert_allclose(back.samples[~back.interpolated], a_recording().samples, atol=1e-3)
 
 
+def test_a_rate_that_cannot_be_assessed_is_still_converted(sitting, tmp_path, caplog):
+    run("export", sitting, tmp_path / "a.bdf", "--rate-hz", 2048)
+    assert mne.io.read_raw(tmp_path / "a.bdf").info["sfreq"] == 2048
+    assert "none are marked" in caplog.text
+
+
 @pytest.mark.parametrize("name", ["a.txt", "a.csv", "a-annot.fif"])
 @pytest.mark.parametrize("start_time", [START, None])
 def test_mne_lays_an_annotations_file_on_the_signal(tmp_path, name, start_time):

@@ -93,7 +93,7 @@ def export(
 
 
 def _convert(file: Path, output: Path, read: Callable[[Path], "Recording"]) -> None:
-    from baseline_rt.recordings.assessment import assess
+    from baseline_rt.recordings.assessment import assess_for_export
     from baseline_rt.recordings.export import bdf_chunks
 
     if output.suffix.lower() not in (".bdf", ".fif"):
@@ -103,7 +103,7 @@ def _convert(file: Path, output: Path, read: Callable[[Path], "Recording"]) -> N
     check_outputs([file], [output])
     recording = read(file)
     if output.suffix.lower() == ".bdf":
-        write_output(output, bdf_chunks(recording, assess(recording)))
+        write_output(output, bdf_chunks(recording, assess_for_export(recording)))
     else:
         # MNE splits a long recording into files that name each other, so their names must stay.
         with TemporaryDirectory(prefix=".", dir=output.parent) as folder:
