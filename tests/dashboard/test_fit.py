@@ -17,10 +17,10 @@ def open_fit(page, server):
     return stream
 
 
-def play(page, push, samples):
-    """Send two seconds at a time, and let the page draw each."""
-    for start in range(0, len(samples), 512):
-        push(samples[start : start + 512])
+def play(page, push, samples, step=512):
+    """Send that many samples at a time, and let the page draw each lot."""
+    for start in range(0, len(samples), step):
+        push(samples[start : start + step])
         page.evaluate("new Promise(requestAnimationFrame)")
 
 
@@ -55,7 +55,8 @@ def check_it_settles_and_stays_calm(page, server, samples):
         push(samples[:640])
         for name in MUSE:
             expect(electrode(page, name)).to_have_attribute("data-state", "settling")
-        play(page, push, samples[640 : 256 * 85])
+        play(page, push, samples[640:4096], step=64)  # frame by frame
+        play(page, push, samples[4096 : 256 * 85])
     assert headlines() == ["The signal is settling", SITS_WELL]
 
 
@@ -66,7 +67,8 @@ def test_a_clean_signal_settles_and_stays_calm(page, server):
 
 
 def test_a_real_muse_settles_and_stays_calm(page, server, real_data):
-    recording = read_recording(real_data / "muse-days" / "day1_run1.edf")
+    """Single frames of this one blame an electrode, three times in its first 16 s."""
+    recording = read_recording(real_data / "muse-sittings" / "steady" / "p04b.edf")
     check_it_settles_and_stays_calm(page, server, recording.samples)
 
 

@@ -66,7 +66,7 @@ export function bandsCard({ session, config }) {
     else
       fill(
         caption,
-        "Learning a first baseline from a minute of signal. ",
+        "The first usable minute becomes a baseline. ",
         html("a", { href: "#calibrate" }, "Calibrate"),
       );
     for (const [band, each] of rows.entries()) {

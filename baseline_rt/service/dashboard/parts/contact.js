@@ -16,7 +16,8 @@ import { causeName, reasonName, reasonRemedy } from "./words.js";
  * @property {boolean} isAside
  */
 
-const QUALITY_S = 4;
+/** A verdict shows once it has held for most of this time, so that one frame's does not flicker. */
+const STEADY_S = 3;
 /** The reasons that blame an electrode, the gravest first. */
 const FAULTS = ["railed", "flat", "no_contact", "poor_contact", "bridged"];
 /** Those that pass by themselves. They count only while the service finds the signal unusable. */
@@ -40,35 +41,55 @@ export const CONTACT_TONES = {
 export function contacts(session) {
   const { config, frame } = session;
   if (!config || !frame) return undefined;
-  const frames = withoutBlinks(session.recent(QUALITY_S));
+  const frames = session.recent(STEADY_S);
+  const calm = withoutBlinks(frames);
   return config.channels.map((name, i) => ({
-    ...verdict(session, frame, name),
+    ...verdict(session, frames, name),
     quality: quantile(
-      frames.map(({ quality }) => quality[i]),
+      calm.map(({ quality }) => quality[i]),
       0.5,
     ),
     isAside: frame.bad_channels.includes(name),
   }));
 }
 
-/** @type {(session: Session, frame: Frame, name: string) => Omit<Contact, "quality" | "isAside">} */
-function verdict({ config, alerts }, frame, name) {
+/** @param {Session} session */
+export const isSteadilyUnusable = (session) =>
+  !session.frame?.usable && inMost(session.recent(STEADY_S), ({ usable }) => !usable);
+
+/** @type {(session: Session, name: string) => boolean} */
+export const hums = (session, name) =>
+  inMost(session.recent(STEADY_S), (frame) => gives(frame, ["mains"], name));
+
+/** @type {(frames: Frame[], holds: (frame: Frame) => boolean) => boolean} */
+const inMost = (frames, holds) => 2 * frames.filter(holds).length > frames.length;
+
+/** @type {(frame: Frame, codes: string[], name: string) => boolean} */
+const gives = ({ reasons }, codes, name) =>
+  reasons.some(({ code, channels }) => codes.includes(code) && channels.includes(name));
+
+/** @type {(session: Session, frames: Frame[], name: string) => Omit<Contact, "quality" | "isAside">} */
+function verdict(session, frames, name) {
+  const { config, alerts, frame } = session;
   /** @param {string[]} codes */
-  const firstOf = (codes) =>
-    codes
-      .flatMap((wanted) => frame.reasons.filter(({ code }) => code === wanted))
-      .find(({ channels }) => channels.includes(name));
+  function gravest(codes) {
+    const code = codes.find((code) => frames.some((each) => gives(each, [code], name)));
+    return code && { title: reasonName({ code }), remedy: reasonRemedy({ code }) };
+  }
+  /** @param {Frame} each */
+  const isUnsettled = (each) => gives(each, ["unsettled"], name);
+
   if (config?.settings.exclude.includes(name)) return { state: "excluded", title: "Left out" };
-  if (firstOf(["unsettled"])) return { state: "settling", title: "Settling" };
-  const fault = firstOf(FAULTS);
-  if (fault) return { state: "faulty", title: reasonName(fault), remedy: reasonRemedy(fault) };
-  if (frame.bad_channels.includes(name)) {
+  const isFaulty = inMost(frames, (each) => !isUnsettled(each) && gives(each, FAULTS, name));
+  const fault = isFaulty && gravest(FAULTS);
+  if (fault) return { state: "faulty", ...fault };
+  if (frame?.bad_channels.includes(name)) {
     const alert = alerts.standing.find(({ channels }) => channels.includes(name));
     if (alert) return { state: "faulty", title: causeName(alert), remedy: "Reseat it." };
     const remedy = "It is set aside until a calibration has learned it.";
     return { state: "unlearned", title: "Not in the baseline", remedy };
   }
-  const passing = !frame.usable && firstOf(DISTURBANCES);
-  if (!passing) return { state: "good", title: "Good" };
-  return { state: "disturbed", title: reasonName(passing), remedy: reasonRemedy(passing) };
+  if (!frame?.usable && frames.some(isUnsettled)) return { state: "settling", title: "Settling" };
+  const passing = isSteadilyUnusable(session) && gravest(DISTURBANCES);
+  return passing ? { state: "disturbed", ...passing } : { state: "good", title: "Good" };
 }

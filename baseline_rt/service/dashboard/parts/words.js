@@ -57,10 +57,10 @@ export function gatherReasons(frames, channels) {
   });
 }
 
-/** @param {Reason} reason */
+/** @param {{code: string}} reason */
 export const reasonName = ({ code }) => REASONS[code]?.[0] ?? spoken(code);
 
-/** @param {Reason} reason */
+/** @param {{code: string}} reason */
 export const reasonRemedy = ({ code }) => REASONS[code]?.[1];
 
 /** @param {Drift} alert */

@@ -1,7 +1,7 @@
 // Fit: each electrode's contact and trace, what to do about the poor ones, and leaving one out.
 
 import { failureOf } from "../app/app.js";
-import { CONTACT_TONES, contacts } from "../parts/contact.js";
+import { CONTACT_TONES, contacts, hums, isSteadilyUnusable } from "../parts/contact.js";
 import { apart, button, columns, currentCard, heading, linkTo } from "../parts/controls.js";
 import { notice, option } from "../parts/controls.js";
 import { fill, html, set } from "../parts/dom.js";
@@ -15,7 +15,6 @@ import { paint, SHOWN_S, Waveform } from "../parts/waveform.js";
 /** @import { Contact } from "../parts/contact.js" */
 
 const RANGES_UV = [50, 100, 200, 1000];
-const STEADY_HUM_S = 2;
 const PAINT_EVERY_MS = 60;
 
 /** @type {(context: StreamContext) => Part} */
@@ -48,8 +47,6 @@ export function fitView(context) {
 function advice(session, channels, now) {
   /** @param {Contact["state"]} state */
   const named = (state) => channels.filter((_, i) => now[i].state === state);
-  if (named("settling").length)
-    return notice("accent", "info", "The signal is settling", "This takes a few seconds.");
   const worst = /** @type {const} */ (["faulty", "disturbed", "unlearned"]).find(
     (state) => named(state).length,
   );
@@ -59,9 +56,11 @@ function advice(session, channels, now) {
     const title = `${worst === "unlearned" ? "Calibrate to use" : "Check"} ${electrodes(named(worst))}`;
     return notice(CONTACT_TONES[worst], "warning", title, ...[...lines].slice(0, 2));
   }
+  if (named("settling").length)
+    return notice("accent", "info", "The signal is settling", "This takes a few seconds.");
   if (session.alerts.standing.length)
     return notice("fair", "info", "Every electrode has contact", "But an alert still stands.");
-  if (!session.frame?.usable)
+  if (isSteadilyUnusable(session))
     return notice(
       "fair",
       "info",
@@ -72,12 +71,7 @@ function advice(session, channels, now) {
   const detail = excluded.length
     ? `Left out: ${electrodes(excluded)}. The others have a good signal.`
     : "Every electrode has a good signal.";
-  const frames = session.recent(STEADY_HUM_S);
-  const humming = named("good").filter((name) =>
-    frames.every(({ reasons }) =>
-      reasons.some(({ code, channels }) => code === "mains" && channels.includes(name)),
-    ),
-  );
+  const humming = named("good").filter((name) => hums(session, name));
   const hum = humming.length > 0 && `The mains hum at ${electrodes(humming)} is filtered out.`;
   return notice("good", "check", "The headset sits well", detail, hum);
 }
