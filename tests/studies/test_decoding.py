@@ -103,8 +103,9 @@ def test_unusable_splits_and_labels_are_explained(tmp_path):
         study(tmp_path)
 
 
-def test_real_motor_imagery_gains_from_ema(real_data):
-    people = study(real_data / "motor-imagery", n_train=3)
+def test_real_motor_imagery_gains_from_ema_and_keeps_it_live(real_data):
+    people = study(real_data / "motor-imagery", n_train=3, live=True)
+    assert np.mean([person.live for person in people]) > mean(people, "accuracy", "ema") - 0.01
     assert mean(people, "accuracy", "ema") > max(mean(people, "accuracy", "none") + 0.02, 0.79)
     assert mean(people, "shift", "ema") < 0.2 * mean(people, "shift", "none")
 
