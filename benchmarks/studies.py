@@ -73,8 +73,9 @@ def against_pyriemann() -> None:
 def live_screening(n_channels: int) -> Callable[[], object]:
     def baseline(seconds: int):
         engine = Engine([f"E{number}" for number in range(n_channels)], 256)
+        headset = Simulator(engine.channels, 256, seed=int(RNG.integers(1000)), blinks_per_minute=0)
         engine.calibrate(seconds)
-        engine.push(RNG.normal(0, 5, (seconds * 256, n_channels)))
+        engine.push(headset.read((seconds + 10) * 256))
         return engine.baseline
 
     earlier = [baseline(60) for _ in range(MAX_HISTORY)]
