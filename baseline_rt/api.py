@@ -222,7 +222,7 @@ class StreamInfo(msgspec.Struct, kw_only=True):
     device: str
     address: str | None
     person: str | None
-    wearing_id: str
+    wearer_session: str
     """Changes with the wearer, and each time that the stream is opened or comes back."""
     state: SourceState
     advice: str | None

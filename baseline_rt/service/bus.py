@@ -48,7 +48,7 @@ class Topic:
 
     def __init__(self, stream_id: str, person: str | None) -> None:
         self.stream_id, self.person = stream_id, person
-        self.wearing_id = secrets.token_hex(8)
+        self.wearer_session = secrets.token_hex(8)
         self.greeting: Callable[[], Iterable[Message]] = tuple
         self.subscribers: tuple[Subscriber, ...] = ()
         self.wants_samples = False
@@ -142,7 +142,7 @@ class EventBus:
 
     def reassign(self, topic: Topic, person: str | None) -> None:
         """Give a topic to another person, and remove the subscribers who may not see them."""
-        topic.person, topic.wearing_id = person, secrets.token_hex(8)
+        topic.person, topic.wearer_session = person, secrets.token_hex(8)
         topic.events.clear()
         topic.markers.clear()
         barred = [each for each in topic.subscribers if not each.principal.may_see(person)]

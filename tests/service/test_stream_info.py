@@ -8,17 +8,18 @@ from tests.wearers import Wearer
 PATH = "/streams/default"
 
 
-def test_the_wearing_id_and_the_usable_share_are_one_wearers(service, person):
+def test_the_wearer_session_and_the_usable_share_are_one_wearers(service, person):
     wearer = Wearer(service, person=person)
     before = service.http.get(PATH).json()
     assert before["usable_share"] == pytest.approx(32 / 35, abs=0.05)
     wearer.wear(1)  # another sender
     assert (
-        service.http.patch(PATH, json={"frozen": True}).json()["wearing_id"] == before["wearing_id"]
+        service.http.patch(PATH, json={"frozen": True}).json()["wearer_session"]
+        == before["wearer_session"]
     )
 
     after = service.http.patch(PATH, json={"person": None}).json()
-    assert after["wearing_id"] != before["wearing_id"]
+    assert after["wearer_session"] != before["wearer_session"]
     assert after["usable_share"] is None
     wearer.simulator.start("headset_off")
     wearer.wear(40)

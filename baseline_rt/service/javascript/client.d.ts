@@ -613,7 +613,7 @@ export interface StreamInfo {
   device: string;
   address: string | null;
   person: string | null;
-  wearing_id: string;
+  wearer_session: string;
   state: SourceState;
   advice: string | null;
   channels: string[] | null;

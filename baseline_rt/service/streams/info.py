@@ -31,7 +31,7 @@ def describe(stream: Stream, data_folder: Path) -> StreamInfo:
         device=request.device,
         address=request.address,
         person=request.person,
-        wearing_id=stream.topic.wearing_id,
+        wearer_session=stream.topic.wearer_session,
         state=status.state,
         advice=status.advice,
         channels=engine.channels if engine else None,

@@ -147,7 +147,7 @@ export class App extends EventTarget {
       return;
     }
     const isCurrent = this.#following || stream?.state === session?.status?.state;
-    if (session && session.wearingId === stream?.wearing_id && isCurrent) return;
+    if (session && session.wearerSession === stream?.wearer_session && isCurrent) return;
     this.#dropSession();
     if (!stream) return;
     this.session = new Session(stream, this.interruption);

@@ -34,10 +34,10 @@ export class Session {
    * @param {StreamInfo} stream
    * @param {Calibration | null} interruption what became of this wearer's last calibration
    */
-  constructor({ id, person, wearing_id: wearingId }, interruption) {
+  constructor({ id, person, wearer_session: wearerSession }, interruption) {
     this.id = id;
     this.person = person;
-    this.wearingId = wearingId;
+    this.wearerSession = wearerSession;
     this.calibration = this.#inherited = interruption;
   }
 

@@ -177,11 +177,11 @@ function streamsCard(app) {
   const update = onChange(() => {
     rows = new Map(
       app.streams.map((each) => [
-        each.wearing_id,
-        rows.get(each.wearing_id) ?? streamRow(app, each, stop),
+        each.wearer_session,
+        rows.get(each.wearer_session) ?? streamRow(app, each, stop),
       ]),
     );
-    for (const stream of app.streams) rows.get(stream.wearing_id)?.draw(stream);
+    for (const stream of app.streams) rows.get(stream.wearer_session)?.draw(stream);
     arrange(list, rows.size ? [...rows.values()].map(({ root }) => root) : [none]);
   });
   return { root: card(heading("Open streams"), controls), draw: () => update(app.service) };

@@ -56,10 +56,10 @@ export function overviewView(context) {
     const known = rows;
     rows = new Map();
     for (const stream of app.streams.toSorted(worstFirst)) {
-      const entry = known.get(stream.wearing_id) ?? streamRow(context, stream, streams.row);
+      const entry = known.get(stream.wearer_session) ?? streamRow(context, stream, streams.row);
       entry.draw(stream);
       entry.root.hidden = !`${wearerName(stream)} ${stream.id}`.toLowerCase().includes(wanted);
-      rows.set(stream.wearing_id, entry);
+      rows.set(stream.wearer_session, entry);
     }
     const roots = [...rows.values()].map(({ root }) => root);
     arrange(streams.body, roots);
