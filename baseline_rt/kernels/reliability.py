@@ -89,12 +89,14 @@ def _gather_evidence(quality: Quality, window: Floats) -> None:
         for channel in range(n_channels):
             excess_db = _bounded(evidence[channel, level])
             others_db = (total_db - excess_db) / max(n_kept - 1, 1)
+            if n_kept <= 1:  # a sole channel's excess may as well be shared as its own
+                others_db = evidence[channel, level] / 2
             evidence[channel, OWN + index] = evidence[channel, level] - others_db
             spread_db = window[channel, SPREAD + level]
             evidence[channel, RECENT + index] = min(max(spread_db, 0.0), _MAX_SPREAD_DB)
             if level in (DELTA, THETA):
                 partner_db = largest_db if excess_db < largest_db else second_db
-                evidence[channel, PARTNER + index] = partner_db if n_kept > 1 else 0.0
+                evidence[channel, PARTNER + index] = partner_db if n_kept > 1 else excess_db / 2
             if level == DELTA:
                 evidence[channel, SHARED_DELTA] = total_db / max(n_kept, 1)
 

@@ -47,8 +47,8 @@ _MAX_SIGNED_WEIGHT = 0.6
 _WEIGHT_DECAY = 3e-4
 # Neighbouring windows overlap too much to be worth their time.
 _KEEP_EVERY = 3
-# Missing damage costs more than doubting an intact window.
-_DAMAGE_WEIGHT = 1.3
+# Missing damage costs more than doubting an intact window, or a repaired blink.
+_DAMAGE_WEIGHT, _REPAIRED_DAMAGE_WEIGHT = 1.3, 2.2
 # Past these odds a repaired window is already scored low, and has nothing to teach.
 _DECIDED_ODDS = 3.0
 _CALM_EXCURSION_SHARE = 0.025
@@ -120,7 +120,7 @@ def _fit_excess(evidence: Floats, moved_db: Floats, leads: Sequence[int]) -> Flo
     highest[:, RECENT:] = _MAX_SIGNED_WEIGHT
     highest[:, ALPHA] = np.inf if ALPHA in leads else 0.0
     inputs, damaged = evidence[is_clear] - centre, moved_db[is_clear] > DAMAGED_DB
-    weights = _regress(inputs, damaged, start, (lowest, highest), BIAS)
+    weights = _regress(inputs, damaged, _DAMAGE_WEIGHT, start, (lowest, highest))
     weights[:, BIAS] -= weights @ centre
     return weights
 
@@ -138,20 +138,21 @@ def _fit_repairs(examples: Examples, detectors: Floats) -> Floats:
     start[0, LEFT_OUT], start[1, RAW_CREST], start[:, REPAIR_BIAS] = 0.4, 0.4, -4.0
     lowest, highest = np.full_like(start, -np.inf), np.full_like(start, np.inf)
     lowest[:, [LEFT_OUT, UNWEIGHED]], highest[:, REPAIR_BIAS] = 0.0, -0.5
-    return _regress(inputs[kept], damaged[kept], start, (lowest, highest), REPAIR_BIAS, odds[kept])
+    limits = lowest, highest
+    return _regress(inputs[kept], damaged[kept], _REPAIRED_DAMAGE_WEIGHT, start, limits, odds[kept])
 
 
 def _regress(
     inputs: Floats,
     damaged: Bools,
+    damage_weight: float,
     start: Floats,
     limits: tuple[Floats, Floats],
-    bias: int,
     known_odds: Floats | float = 1e-300,
 ) -> Floats:
     """Logistic regression on the summed odds of each example's worst channel."""
-    rows, decay = np.arange(len(damaged)), _WEIGHT_DECAY * (np.arange(start.shape[1]) != bias)
-    shares = np.where(damaged, _DAMAGE_WEIGHT, 1.0) / len(damaged)
+    rows, decay = np.arange(len(damaged)), _WEIGHT_DECAY * (start[0] >= 0)  # not on the bias
+    shares = np.where(damaged, damage_weight, 1.0) / len(damaged)
 
     def loss(flat: Floats) -> tuple[float, Floats]:
         weights = flat.reshape(start.shape)
