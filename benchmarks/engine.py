@@ -16,6 +16,8 @@ from benchmarks import engine_peers as peers
 _ROUNDS, _ROUND_S = 9, 40
 # Past the calibration and the passive baseline, which a stream learns once.
 _LEAD_S = 150
+# Front to back, so that the simulator's blinks are large enough to be repaired.
+_ROWS = ("Fp", "AF", "C", "O")
 _PEERS = {
     "tuned NumPy": peers.TunedNumpy,
     "tuned NumPy, whitener every 18 s": peers.LazyNumpy,
@@ -31,8 +33,8 @@ class Race:
     """Contenders take turns on the same simulated signal, blinks included."""
 
     def __init__(self, n_channels: int, rate_hz: int = 256) -> None:
-        self.channels, self.rate_hz = [f"E{index}" for index in range(n_channels)], rate_hz
-        self.hop = rate_hz // 4
+        self.channels = [f"{_ROWS[index % len(_ROWS)]}{index + 1}" for index in range(n_channels)]
+        self.rate_hz, self.hop = rate_hz, rate_hz // 4
         self._simulator = Simulator(self.channels, rate_hz, seed=n_channels, rails_uv=None)
         self._lead = self._simulator.read(_LEAD_S * rate_hz)
 

@@ -48,10 +48,12 @@ class FrameTable:
             "aligned.": [*self._plain, *self._tangent],
             "feature_reliability.": features,
             "quality.": engine.channels,
+            "bad_channels.": engine.channels,
             "feedback.": list(self._feedback),
         }
         vectors = [prefix + name for prefix, group in groups.items() for name in group]
-        self.columns = [*_SCALARS, *_TEXTS, *vectors]
+        self.columns = [*_SCALARS, *_TEXTS, *vectors, "repaired"]
+        self._flags = [*_FLAGS, *(f"bad_channels.{name}" for name in engine.channels)]
 
     def csv_chunks(self, messages: Iterable[Message]) -> Iterator[bytes]:
         """The header, and then the rows."""
@@ -64,7 +66,7 @@ class FrameTable:
         """The same table. Its rows wait in the folder `scratch`, so that none pile up in memory."""
         import polars as pl
 
-        types = dict.fromkeys(_TEXTS, pl.String) | dict.fromkeys(_FLAGS, pl.Boolean)
+        types = dict.fromkeys(_TEXTS, pl.String) | dict.fromkeys(self._flags, pl.Boolean)
         schema = pl.Schema([(name, types.get(name, pl.Float64)) for name in self.columns])
         rows = (
             [*scalars, *map(_SEPARATOR.join, texts), *vectors]
@@ -103,7 +105,9 @@ class FrameTable:
                 *aligned,
                 *frame.feature_reliability,
                 *frame.quality,
+                *(name in frame.bad_channels for name in config.channels),
                 *(getattr(feedback, name, None) for name in self._feedback),
+                frame.repaired,
             ]
             yield _Row([getattr(frame, name) for name in _SCALARS], texts, vectors)
 

@@ -83,6 +83,18 @@ def test_a_baseline_is_learned_saved_and_used_with_its_own_settings(muse_file, t
     ]
 
 
+def test_the_table_says_what_was_set_aside_and_repaired(muse_file, tmp_path):
+    run("analyze", muse_file, "-o", tmp_path / "out.csv", "--set", 'exclude=["AF8"]')
+    rows = table((tmp_path / "out.csv").read_text())
+    assert [rows[40][f"bad_channels.{name}"] for name in MUSE] == [
+        "false",
+        "false",
+        "true",
+        "false",
+    ]
+    assert 0 < np.mean([float(row["repaired"]) > 0 for row in rows]) < 0.6
+
+
 def test_the_report_adds_up_the_frames_and_needs_nothing_outside(muse_file, tmp_path):
     page, out = tmp_path / "report.html", tmp_path / "out.csv"
     options = ["--report", page, "-o", out, "--json", "--rename", "AF7=<script>$x$"]
