@@ -153,7 +153,9 @@ def _check_person(server, name, signal, messages, counts):
     np.testing.assert_array_equal(recording.samples, signal)
     assert recording.gaps == []
     assert {each.stream for each in messages} == {name}
-    offline = {f.t: f.features for f in Engine(MUSE, RATE_HZ).push(signal) if f.type == "frame"}
+    engine = Engine(MUSE, RATE_HZ)
+    engine.calibrate(_CALIBRATION_S)
+    offline = {f.t: f.features for f in engine.push(signal) if f.type == "frame"}
     frames = [each for each in messages if each.type == "frame"]
     assert all(frame.features == offline[frame.t] for frame in frames)
     alerts = [(each["id"], each["state"]) for each in events if each["type"] == "drift"]
