@@ -149,7 +149,7 @@ def calibration(
     """The baseline's error, false alerts and accuracy against a calibration's length."""
     from baseline_rt.studies.datasets import open_dataset
     from baseline_rt.studies.monitoring.lengths import evaluate_lengths
-    from baseline_rt.studies.sessions import Selection
+    from baseline_rt.studies.sessions import TrialSelection
 
     if folder == trials or any(folder.rglob("*.npz")):
         warm_up_aloud()
@@ -157,7 +157,9 @@ def calibration(
     else:
         study = _open(folder, cross_validate=cross_validate, seed=seed)
     people = open_dataset(trials) if trials else []
-    deliver(evaluate_lengths(study, people, Selection(TRIAL_START_S, TRIAL_STOP_S)), as_json, page)
+    deliver(
+        evaluate_lengths(study, people, TrialSelection(TRIAL_START_S, TRIAL_STOP_S)), as_json, page
+    )
 
 
 @app.command()

@@ -15,9 +15,9 @@ from baseline_rt.errors import InvalidInputError, NotFoundError
 from baseline_rt.recordings.formats.through_mne import from_raw
 from baseline_rt.recordings.layout import Hints
 from baseline_rt.studies.sessions import (
-    Selection,
-    Session,
     SessionReader,
+    TrialSelection,
+    TrialSession,
     cut_at_markers,
     join_runs,
     read_alike,
@@ -39,7 +39,7 @@ class Subject:
     name: str
     readers: Callable[[], Sequence[SessionReader]]
 
-    def sessions(self, selection: Selection) -> list[Session]:
+    def sessions(self, selection: TrialSelection) -> list[TrialSession]:
         """All sessions, oldest first, each with the first one's channels in its order."""
         return read_alike(self.readers(), selection)
 
@@ -134,7 +134,7 @@ def _moabb_people(name: str) -> list[Subject]:
 
 
 def _moabb_readers(dataset: Any, subject: int) -> list[SessionReader]:
-    def read(name: str, runs: Iterable[Any], selection: Selection) -> Session:
+    def read(name: str, runs: Iterable[Any], selection: TrialSelection) -> TrialSession:
         recordings = (_from_mne(run, dataset.event_id) for run in runs)
         readers = (partial(cut_at_markers, name, run) for run in recordings if run.markers)
         return join_runs(name, readers, selection)

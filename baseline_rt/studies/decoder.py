@@ -15,7 +15,7 @@ from baseline_rt.engine.alignment.aligner import Aligner
 from baseline_rt.engine.features.spectra import epoch_spectra
 from baseline_rt.errors import InvalidInputError, LimitError
 from baseline_rt.settings import Alignment, Settings, bands_between
-from baseline_rt.studies.sessions import Labels, Session
+from baseline_rt.studies.sessions import Labels, TrialSession
 
 MAX_CLASSES = 20
 # A decoder's cost grows with the cube of this. 32 channels in seven bands give `riemann` 3,696.
@@ -95,7 +95,7 @@ class Trials:
         return self.covariances if alignment == "riemann" else self.features
 
 
-def measure_trials(session: Session, recipe: Recipe) -> Trials:
+def measure_trials(session: TrialSession, recipe: Recipe) -> Trials:
     """The engine's Welch estimate of each trial."""
     epochs = session.stacked(recipe.settings.segment_s)
     epochs -= epochs.mean(axis=2, keepdims=True)

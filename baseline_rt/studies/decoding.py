@@ -24,7 +24,7 @@ from baseline_rt.studies.decoder import (
 )
 from baseline_rt.studies.decoding_uses import live_rows, one_class_accuracy
 from baseline_rt.studies.progress import progress
-from baseline_rt.studies.sessions import Labels, Selection, Session
+from baseline_rt.studies.sessions import Labels, TrialSelection, TrialSession
 
 PICTURED: tuple[Alignment, ...] = ("none", "ema")
 
@@ -61,7 +61,7 @@ class DecodingResult:
 
 def study_decoding(
     people: Sequence[Subject],
-    selection: Selection,
+    selection: TrialSelection,
     recipe: Recipe,
     n_train: int | None = None,
     shuffle_seed: int | None = None,
@@ -97,7 +97,7 @@ def study_decoding(
 
 
 def _live_accuracy(
-    sessions: list[Session], split: int, stop_s: float | None, recipe: Recipe
+    sessions: list[TrialSession], split: int, stop_s: float | None, recipe: Recipe
 ) -> float:
     rows, labels = live_rows(sessions, stop_s), [session.labels for session in sessions]
     decoder = train_decoder(np.concatenate(rows[:split]), np.concatenate(labels[:split]), recipe)

@@ -14,7 +14,7 @@ from baseline_rt.errors import InvalidInputError
 from baseline_rt.messages import Frame
 from baseline_rt.settings import Settings
 from baseline_rt.studies.decoder import Recipe, Trials, new_aligner
-from baseline_rt.studies.sessions import Session
+from baseline_rt.studies.sessions import TrialSession
 
 COMMON_SHARE = 0.95
 N_MIXED_TRIALS = 20
@@ -53,7 +53,7 @@ def one_class_accuracy(
     return {key: float(np.mean(values)) for key, values in scores.items()}
 
 
-def live_rows(sessions: Sequence[Session], stop_s: float | None) -> list[Floats]:
+def live_rows(sessions: Sequence[TrialSession], stop_s: float | None) -> list[Floats]:
     """Each trial's `aligned` from an engine with the preset `motor_imagery`.
 
     A session's trials are played end to end, and each gives the frame that ends nearest to
@@ -72,7 +72,7 @@ def live_rows(sessions: Sequence[Session], stop_s: float | None) -> list[Floats]
     return rows
 
 
-def _calibrate(session: Session, settings: Settings) -> Baseline:
+def _calibrate(session: TrialSession, settings: Settings) -> Baseline:
     engine = Engine(session.channels, session.rate_hz, settings=settings)
     engine.calibrate(_CALIBRATION_S)
     deque(engine.run(_end_to_end(session)), maxlen=0)
@@ -84,5 +84,5 @@ def _calibrate(session: Session, settings: Settings) -> Baseline:
     return engine.baseline
 
 
-def _end_to_end(session: Session) -> Recording:
+def _end_to_end(session: TrialSession) -> Recording:
     return Recording(np.concatenate(session.trials, axis=1).T, session.channels, session.rate_hz)

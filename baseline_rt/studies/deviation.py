@@ -19,7 +19,7 @@ from baseline_rt.errors import InvalidInputError
 from baseline_rt.settings import Settings
 from baseline_rt.studies.datasets import Subject
 from baseline_rt.studies.progress import progress
-from baseline_rt.studies.sessions import Selection, Session
+from baseline_rt.studies.sessions import TrialSelection, TrialSession
 
 WINDOW_S = 4.0
 LIMIT_QUANTILE = 0.9
@@ -55,7 +55,7 @@ class BandPowers:
             yield ~is_scored, is_scored
 
 
-class Scores(NamedTuple):
+class DetectionScores(NamedTuple):
     """How well one method tells one person's task windows from rest."""
 
     balanced_accuracy: float
@@ -68,7 +68,7 @@ class MontageResult:
     """Arrays have one row a person."""
 
     channels: list[str]
-    scores: dict[str, list[Scores]]
+    scores: dict[str, list[DetectionScores]]
     personal_importance: Floats
     """Each feature's share of the squared deviation during the tasks."""
     population_importance: Floats
@@ -87,7 +87,7 @@ class DeviationResult:
 
 
 def study_deviation(
-    people: Sequence[Subject], selection: Selection, rest: str = "rest", seed: int = 0
+    people: Sequence[Subject], selection: TrialSelection, rest: str = "rest", seed: int = 0
 ) -> DeviationResult:
     """Compare on the selected channels, or else on T7/T8, if they are there, and on all."""
     if len(people) < 3:
@@ -119,7 +119,7 @@ def study_deviation(
     return DeviationResult([person.name for person in people], rest, montages, n_dropped)
 
 
-def _cut_windows(name: str, sessions: list[Session], rest: str) -> BandPowers:
+def _cut_windows(name: str, sessions: list[TrialSession], rest: str) -> BandPowers:
     features, folds, n_rest = [], [], 0
     for session in sessions:
         width = round(WINDOW_S * session.rate_hz)
@@ -142,7 +142,7 @@ def _cut_windows(name: str, sessions: list[Session], rest: str) -> BandPowers:
 
 
 def _compare(everyone: list[BandPowers], channels: list[str], seed: int) -> MontageResult:
-    scores: dict[str, list[Scores]] = {
+    scores: dict[str, list[DetectionScores]] = {
         "personal": [_personal(windows, hold_out=False) for windows in everyone],
         "personal_held_out": [_personal(windows, hold_out=True) for windows in everyone],
         "population": [],
@@ -184,14 +184,14 @@ def _zscores(windows: BandPowers, is_baseline: Bools) -> Floats:
     return np.array([aligner.update(row) for row in windows.rows])
 
 
-def _personal(windows: BandPowers, hold_out: bool) -> Scores:
+def _personal(windows: BandPowers, hold_out: bool) -> DetectionScores:
     by_split = []
     for is_baseline, is_scored in windows.splits(hold_out):
         deviation = np.linalg.norm(_zscores(windows, is_baseline), axis=1)
         limit = float(np.quantile(deviation[is_baseline], LIMIT_QUANTILE))
         is_task = windows.is_task
         by_split.append(_score(deviation[is_scored], limit, is_task[is_scored], is_task.mean()))
-    return Scores(*np.mean(by_split, axis=0).tolist())
+    return DetectionScores(*np.mean(by_split, axis=0).tolist())
 
 
 def _centred(windows: BandPowers, hold_out: bool) -> _Examples:
@@ -214,11 +214,11 @@ def _train(people: list[_Examples], seed: int) -> tuple[Any, float]:
     return model.fit(rows, is_task), float(np.log(is_task.sum() / (~is_task).sum()))
 
 
-def _score(values: Floats, limit: float, is_task: Bools, task_share: float) -> Scores:
+def _score(values: Floats, limit: float, is_task: Bools, task_share: float) -> DetectionScores:
     """`task_share` is that of all the person's windows, whichever of them are scored."""
     right_in_task = float(np.mean(values[is_task] > limit))
     right_at_rest = float(np.mean(values[~is_task] <= limit))
-    return Scores(
+    return DetectionScores(
         balanced_accuracy=(right_in_task + right_at_rest) / 2,
         accuracy=task_share * right_in_task + (1 - task_share) * right_at_rest,
         auc=float(_auc(values, is_task)),

@@ -7,7 +7,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from baseline_rt.arrays import Floats
-from baseline_rt.studies.deviation import BANDS, WINDOW_S, DeviationResult, MontageResult, Scores
+from baseline_rt.studies.deviation import (
+    BANDS,
+    WINDOW_S,
+    DetectionScores,
+    DeviationResult,
+    MontageResult,
+)
 from baseline_rt.studies.plots import draw_people, label_people
 from baseline_rt.studies.report import COLOURS, Note, Part, Plot, Report, Table
 from baseline_rt.studies.sessions import describe_dropped
@@ -55,7 +61,7 @@ def _montage(
 ) -> tuple[dict[str, object], list[Part]]:
     by_metric = {
         metric: {method: np.array(scores)[:, column] for method, scores in montage.scores.items()}
-        for column, metric in enumerate(Scores._fields)
+        for column, metric in enumerate(DetectionScores._fields)
     }
     methods: dict[str, dict[str, object]] = {method: {} for method in montage.scores}
     parts: list[Part] = []

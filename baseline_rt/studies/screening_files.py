@@ -17,8 +17,8 @@ from baseline_rt.settings import Settings
 from baseline_rt.studies.datasets import session_files
 from baseline_rt.studies.progress import progress
 from baseline_rt.studies.sessions import (
-    Selection,
-    Session,
+    TrialSelection,
+    TrialSession,
     is_epochs_file,
     read_one_of_many,
     read_session,
@@ -60,14 +60,14 @@ def screen_files(
     return screen(trials, target_trials, confidence, seed, block=block)
 
 
-def trial_covariances(session: Session) -> Floats:
+def trial_covariances(session: TrialSession) -> Floats:
     """One covariance `(c, c)` for each trial."""
     return _covariances(session.stacked(_SETTINGS.segment_s), session.rate_hz)
 
 
 def _read_covariances(path: Path, channels: Sequence[str]) -> tuple[Floats, list[str]]:
     """Those of an `.npz` file's trials, or of a recording's clean windows; and their channels."""
-    selection = Selection(channels=channels)
+    selection = TrialSelection(channels=channels)
     if is_epochs_file(path):
         session = read_session(path, selection)
         return trial_covariances(session), session.channels

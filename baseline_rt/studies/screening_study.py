@@ -16,7 +16,7 @@ from baseline_rt.studies.datasets import Subject
 from baseline_rt.studies.decoder import check_classes, check_same_classes
 from baseline_rt.studies.progress import progress
 from baseline_rt.studies.screening_files import trial_covariances
-from baseline_rt.studies.sessions import Labels, Selection, Session
+from baseline_rt.studies.sessions import Labels, TrialSelection, TrialSession
 
 METHODS = ("screening", "all", "inverse_distance", "nearest", "overlap_gate")
 _TRIAL_SHRINKAGE = 0.05
@@ -33,7 +33,7 @@ class SubjectScores:
 
 
 def study_screening(
-    people: Sequence[Subject], selection: Selection, n_splits: int = 30, seed: int = 0
+    people: Sequence[Subject], selection: TrialSelection, n_splits: int = 30, seed: int = 0
 ) -> dict[str, SubjectScores]:
     """Half of each person's last session screens the earlier ones, and the other half tests."""
     rng = np.random.default_rng(seed)
@@ -50,7 +50,7 @@ def study_screening(
 
 
 def _study_person(
-    sessions: list[Session], n_splits: int, rng: np.random.Generator
+    sessions: list[TrialSession], n_splits: int, rng: np.random.Generator
 ) -> SubjectScores:
     for session in sessions:
         check_classes(session.labels)

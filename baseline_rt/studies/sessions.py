@@ -26,7 +26,7 @@ Labels: TypeAlias = NDArray[np.str_]
 
 
 @dataclass(frozen=True)
-class Selection:
+class TrialSelection:
     """Which part of a session to use. Names match in any letter case, and none means all."""
 
     start_s: float = 0.0
@@ -65,7 +65,7 @@ class Selection:
 
 
 @dataclass(frozen=True, eq=False)
-class Session:
+class TrialSession:
     """Trials in the order of recording, each `(n_channels, n_samples)` in µV."""
 
     name: str
@@ -87,7 +87,7 @@ class Session:
         return np.stack([trial[:, :n_samples] for trial in self.trials])
 
 
-SessionReader: TypeAlias = Callable[[Selection], Session]
+SessionReader: TypeAlias = Callable[[TrialSelection], TrialSession]
 
 
 def describe_dropped(n_dropped: int) -> str:
@@ -100,7 +100,7 @@ def is_epochs_file(path: Path) -> bool:
     return path.suffix.lower() == ".npz"
 
 
-def read_session(path: Path, selection: Selection) -> Session:
+def read_session(path: Path, selection: TrialSelection) -> TrialSession:
     """Read an `.npz` file of epochs, or cut a recording at its markers."""
     if is_epochs_file(path):
         return _read_epochs(path, selection)
@@ -115,16 +115,18 @@ def read_one_of_many(path: Path) -> Recording:
         raise RecordingError(f"{path}: {error}") from None
 
 
-def read_alike(readers: Iterable[SessionReader], selection: Selection) -> list[Session]:
+def read_alike(readers: Iterable[SessionReader], selection: TrialSelection) -> list[TrialSession]:
     """Read them all, each with the first one's channels in its order."""
-    sessions: list[Session] = []
+    sessions: list[TrialSession] = []
     for read in readers:
         sessions.append(read(selection))
         selection = replace(selection, channels=sessions[0].channels)
     return sessions
 
 
-def join_runs(name: str, readers: Iterable[SessionReader], selection: Selection) -> Session:
+def join_runs(
+    name: str, readers: Iterable[SessionReader], selection: TrialSelection
+) -> TrialSession:
     """One session from the runs that were recorded in it."""
     runs = read_alike(readers, selection)
     if len(rates_hz := {f"{run.rate_hz:g}" for run in runs}) != 1:
@@ -132,7 +134,7 @@ def join_runs(name: str, readers: Iterable[SessionReader], selection: Selection)
             f"Expected runs of one rate in {name}, but got {' and '.join(rates_hz) or 'none'}."
         )
     first = runs[0]
-    return Session(
+    return TrialSession(
         name,
         [trial for run in runs for trial in run.trials],
         np.concatenate([run.labels for run in runs]),
@@ -142,7 +144,7 @@ def join_runs(name: str, readers: Iterable[SessionReader], selection: Selection)
     )
 
 
-def cut_at_markers(name: str, recording: Recording, selection: Selection) -> Session:
+def cut_at_markers(name: str, recording: Recording, selection: TrialSelection) -> TrialSession:
     """One trial at each wanted marker, as the engine's `epoch` messages have it."""
     columns = selection.columns(recording.channels, name)
     signal, markers = FilteredSignal(recording, columns), sorted(recording.markers)
@@ -165,7 +167,7 @@ def rows_at_losses(recording: Recording) -> Bools:
     return lost if recording.interpolated is None else lost | recording.interpolated
 
 
-def _read_epochs(path: Path, selection: Selection) -> Session:
+def _read_epochs(path: Path, selection: TrialSelection) -> TrialSession:
     epochs, labels, channels, rate_hz = _load_arrays(path)
     if epochs.ndim != 3 or epochs.shape[:2] != (len(labels), len(channels)):
         raise RecordingError(
@@ -226,7 +228,7 @@ def _whole_trials(
     found: Iterable[str],
     channels: list[str],
     rate_hz: float,
-) -> Session:
+) -> TrialSession:
     if not trials:
         raise RecordingError(
             f"{name} has no trial to use. Its labels or markers are: "
@@ -237,7 +239,7 @@ def _whole_trials(
         raise RecordingError(
             f"Every trial of {name} is flat, has lost samples, or runs past the end."
         )
-    return Session(
+    return TrialSession(
         name,
         [trials[index] for index in whole],
         np.char.lower(np.array(labels)[whole]),

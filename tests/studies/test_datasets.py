@@ -6,7 +6,7 @@ import pytest
 
 from baseline_rt.errors import InvalidInputError, NotFoundError
 from baseline_rt.studies.datasets import open_dataset
-from baseline_rt.studies.sessions import Selection
+from baseline_rt.studies.sessions import TrialSelection
 from tests.studies.synthetic import CHANNELS, imagery, save_epochs
 
 EPOCHS, LABELS = imagery(0, n_trials=4)
@@ -20,7 +20,10 @@ def test_people_and_sessions_sort_by_number_and_clutter_is_ignored(tmp_path):
     (tmp_path / "plots").mkdir()
     people = open_dataset(tmp_path)
     assert [person.name for person in people] == ["s2", "s10"]
-    assert [Path(each.name).stem for each in people[0].sessions(Selection())] == ["day9", "Day10"]
+    assert [Path(each.name).stem for each in people[0].sessions(TrialSelection())] == [
+        "day9",
+        "Day10",
+    ]
     assert [person.name for person in open_dataset(tmp_path / "s2")] == ["s2"]
 
 
@@ -28,7 +31,7 @@ def test_runs_are_joined_and_channels_follow_the_first_session(tmp_path):
     save_epochs(tmp_path / "ann/day1/run1.npz", EPOCHS, LABELS)
     save_epochs(tmp_path / "ann/day1/run2.npz", EPOCHS[:, ::-1], LABELS, CHANNELS[::-1])
     save_epochs(tmp_path / "ann/day2.npz", EPOCHS[:, ::-1], LABELS, CHANNELS[::-1])
-    first, second = open_dataset(tmp_path)[0].sessions(Selection())
+    first, second = open_dataset(tmp_path)[0].sessions(TrialSelection())
     assert np.array_equal(first.stacked(1), np.concatenate([EPOCHS, EPOCHS]))
     assert np.array_equal(second.stacked(1), EPOCHS)
 
@@ -49,7 +52,7 @@ def test_a_missing_moabb_says_how_to_install_it(monkeypatch):
 def test_moabbs_own_fake_data_set_loads_in_microvolts(capsys):
     pytest.importorskip("moabb", reason="the moabb extra is not installed")
     people = open_dataset("moabb:fakedataset")
-    sessions = people[0].sessions(Selection(0, 3))
+    sessions = people[0].sessions(TrialSelection(0, 3))
     assert (len(people), len(sessions), sessions[0].channels) == (10, 2, CHANNELS)
     assert set(sessions[0].labels) == {"fake1", "fake2", "fake3"}
     assert sessions[0].stacked(3).shape == (120, 3, 384)

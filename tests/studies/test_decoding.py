@@ -8,7 +8,7 @@ from baseline_rt.settings import ALIGNMENTS
 from baseline_rt.studies.datasets import open_dataset
 from baseline_rt.studies.decoder import RECIPES, align_sessions, measure_trials
 from baseline_rt.studies.decoding import measure_drift, study_decoding
-from baseline_rt.studies.sessions import Selection, Session
+from baseline_rt.studies.sessions import TrialSelection, TrialSession
 from tests.studies.synthetic import CHANNELS, RATE_HZ, imagery, save_epochs, save_imagery
 
 RECIPE = RECIPES["filter-bank"]
@@ -16,7 +16,7 @@ RECIPE = RECIPES["filter-bank"]
 
 def study(folder, recipe=RECIPE, **options):
     return list(
-        study_decoding(open_dataset(folder), Selection(0.25, 3.75), recipe, **options).values()
+        study_decoding(open_dataset(folder), TrialSelection(0.25, 3.75), recipe, **options).values()
     )
 
 
@@ -25,7 +25,7 @@ def mean(people, measure, alignment):
 
 
 def session_of(epochs, labels):
-    return Session("a", list(epochs), labels, CHANNELS, RATE_HZ, 0)
+    return TrialSession("a", list(epochs), labels, CHANNELS, RATE_HZ, 0)
 
 
 @pytest.mark.parametrize("recipe", RECIPES.values(), ids=RECIPES)

@@ -4,12 +4,14 @@ import pytest
 from baseline_rt.errors import InvalidInputError
 from baseline_rt.studies.datasets import open_dataset
 from baseline_rt.studies.deviation import study_deviation
-from baseline_rt.studies.sessions import Selection
+from baseline_rt.studies.sessions import TrialSelection
 from tests.studies.synthetic import save_rest_and_task
 
 
 def study(folder, channels=(), **options):
-    return study_deviation(open_dataset(folder), Selection(channels=channels), **options).montages
+    return study_deviation(
+        open_dataset(folder), TrialSelection(channels=channels), **options
+    ).montages
 
 
 def mean(montage, method, metric="balanced_accuracy"):

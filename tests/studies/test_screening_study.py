@@ -5,7 +5,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from baseline_rt.errors import InvalidInputError
 from baseline_rt.studies.datasets import open_dataset
 from baseline_rt.studies.screening_study import predict_lda, study_screening, weigh_sources
-from baseline_rt.studies.sessions import Selection
+from baseline_rt.studies.sessions import TrialSelection
 from tests.studies.synthetic import covariances, save_imagery
 
 
@@ -32,7 +32,7 @@ def test_weighted_lda_is_scikit_learns_on_repeated_rows():
 def test_screening_beats_pooling_when_most_days_are_unlike_today(tmp_path):
     unlike = (1.5, 1, 0.7)
     save_imagery(tmp_path, (1, 1, 1), 1, earlier_gains=[unlike, (1, 1, 1), unlike, unlike])
-    [person] = study_screening(open_dataset(tmp_path), Selection(), n_splits=3).values()
+    [person] = study_screening(open_dataset(tmp_path), TrialSelection(), n_splits=3).values()
     assert person.kept_share["screening"] == pytest.approx(0.25)
     assert person.accuracy["screening"] > 0.9 > 0.7 > person.accuracy["all"]
 
@@ -40,4 +40,4 @@ def test_screening_beats_pooling_when_most_days_are_unlike_today(tmp_path):
 def test_one_source_is_too_few_to_choose_from(tmp_path):
     save_imagery(tmp_path, (1, 1, 1), 1, earlier_gains=[(1, 1, 1)])
     with pytest.raises(InvalidInputError, match="has 2 in all"):
-        study_screening(open_dataset(tmp_path), Selection())
+        study_screening(open_dataset(tmp_path), TrialSelection())

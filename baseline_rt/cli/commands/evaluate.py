@@ -13,7 +13,7 @@ from baseline_rt.cli.trial_options import TRIAL_START_S, TRIAL_STOP_S, ChannelsO
 
 if TYPE_CHECKING:
     from baseline_rt.studies.datasets import Subject
-    from baseline_rt.studies.sessions import Selection
+    from baseline_rt.studies.sessions import TrialSelection
 
 app = typer.Typer()
 studies = typer.Typer(no_args_is_help=True, help="Measure the product on your own recordings.")
@@ -196,10 +196,13 @@ def pooling(
 
 def _open(
     dataset: str, start_s: float, stop_s: float | None, channels: str, labels: str
-) -> "tuple[list[Subject], Selection]":
+) -> "tuple[list[Subject], TrialSelection]":
     from baseline_rt.studies.datasets import open_dataset
-    from baseline_rt.studies.sessions import Selection
+    from baseline_rt.studies.sessions import TrialSelection
 
-    opened = open_dataset(dataset), Selection(start_s, stop_s, names_in(channels), names_in(labels))
+    opened = (
+        open_dataset(dataset),
+        TrialSelection(start_s, stop_s, names_in(channels), names_in(labels)),
+    )
     warm_up_aloud()
     return opened

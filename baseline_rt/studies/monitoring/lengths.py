@@ -19,7 +19,7 @@ from baseline_rt.studies.monitoring.study import Figure, Results, Study
 from baseline_rt.studies.monitoring.tallies import Tally, hourly_rate
 from baseline_rt.studies.progress import progress
 from baseline_rt.studies.report import Plot, Report
-from baseline_rt.studies.sessions import Selection
+from baseline_rt.studies.sessions import TrialSelection
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas
@@ -31,7 +31,7 @@ _ALIGNMENTS: tuple[Alignment, ...] = ("zscore", "ema")
 
 
 def evaluate_lengths(
-    study: Study | None, people: Sequence[Subject], selection: Selection
+    study: Study | None, people: Sequence[Subject], selection: TrialSelection
 ) -> Report:
     """Errors and alerts from continuous sittings, accuracy from labelled trials, or both."""
     results, title = Results(), "Length of a calibration"
@@ -93,7 +93,7 @@ def _judge_length(tally: Tally, study: Study, versions: list[Sitting]) -> None:
         tally.add((length_s, "caught"), person, study.run(version).catches(version.onset_s))
 
 
-def _add_decoding(results: Results, people: Sequence[Subject], selection: Selection) -> None:
+def _add_decoding(results: Results, people: Sequence[Subject], selection: TrialSelection) -> None:
     """Each session is tested in turn, by a decoder that was trained on the person's others."""
     tally, recipe = Tally(), RECIPES["filter-bank"]
     for person in progress(people, "Decoding"):
