@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar, cast
 
 import numba
+from numba.core import cgutils
 from numba.core.event import Listener, install_listener
 from numba.core.types.containers import StructRef
 from numba.experimental import structref
-from numba.extending import register_jitable
+from numba.extending import lower_getattr, register_jitable
 from platformdirs import user_cache_path
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -77,6 +78,29 @@ class Box(structref.StructRefProxy, Generic[State]):  # type: ignore[misc]
 
 structref.register(_BoxType)
 structref.define_proxy(Box, _BoxType, ["state"])
+
+
+def _borrow_state(context: Any, builder: Any, kind: Any, box: Any) -> Any:
+    """`box.state` without a reference to each array, since the box outlives a kernel's call.
+
+    Counting them takes two atomic operations an array, and so a quarter of a small update.
+    """
+
+    def unowned(kind: Any, value: Any) -> Any:
+        if isinstance(kind, numba.types.Array):
+            array = context.make_array(kind)(context, builder, value)
+            array.meminfo = array.meminfo.type(None)
+            return array._getvalue()
+        if isinstance(kind, numba.types.BaseTuple):
+            members = map(unowned, kind.types, cgutils.unpack_tuple(builder, value))
+            return context.make_tuple(builder, kind, list(members))
+        return value
+
+    payload = structref._Utils(context, builder, kind).get_data_struct(box)
+    return unowned(kind.field_dict["state"], payload.state)
+
+
+lower_getattr(_BoxType, "state")(_borrow_state)
 
 
 @kernel
