@@ -89,7 +89,7 @@ class Scorer:
         is_due = self._detector.detect(self._settings.drift_sensitivity)
         if not (is_due or self._monitor.is_busy):
             return []
-        news = self._monitor.look(t)
+        news = self._monitor.look(t, is_due)
         messages = self._act_on(news)
         if self._monitor.is_settling or any(its.finding == REFIT for its in news.cleared):
             return [*messages, *self._shifts.clear_all(t)]

@@ -27,7 +27,7 @@ from baseline_rt.kernels.jit import Box, kernel, subkernel
 from baseline_rt.kernels.network import Network, evaluate
 from baseline_rt.kernels.pipeline import USUAL_RISE_S, Guidance
 from baseline_rt.kernels.reliability import NOTABLE_LINE_NOISE_DB
-from baseline_rt.kernels.window_stats import GAMMA, HIGH_FREQUENCY, LINE_NOISE, N_BANDS
+from baseline_rt.kernels.window_stats import BETA, DELTA, GAMMA, HIGH_FREQUENCY, LINE_NOISE, N_BANDS
 
 # Bits of a channel's findings. The last three are only ever given to the kernel, in `standing`.
 DEAD, LOOSE, BRIDGED, NOISE, LEVEL, MAINS, REFIT, OFF, UNLEARNED, EXCLUDED = (
@@ -46,7 +46,7 @@ _DRAIN = (1.0, 2.0, 2.0, 2.0, 2.0)
 _FALL_PACE = 0.6
 
 # Log odds beyond which a network's verdict is a finding, and a channel is under suspicion.
-_CHANNEL_LIMIT, _HEADSET_LIMIT, SUSPECT_LIMIT = 1.0, 1.0, -1.0
+_CHANNEL_LIMIT, _HEADSET_LIMIT, _SUSPECT_LIMIT = 0.0, 0.25, -1.5
 _CERTAIN = 20.0
 # EEG that has only been amplified, by up to about 14 dB, may be as loud as a loose electrode.
 _PLAIN_GAIN_ODDS, _PLAIN_GAIN_SIZE = 3.0, 7.7
@@ -54,6 +54,8 @@ _PLAIN_GAIN_ODDS, _PLAIN_GAIN_SIZE = 3.0, 7.7
 _HARMFUL_DB = (4.5, 3.0)
 # Gamma alone follows muscle tone, and must rise by this much more.
 _MUSCLE_TONE_DB = 10.0
+# Noise lowers no band. If delta falls this far, as on waking, beta must rise as much more.
+_AROUSAL_DB = 3.0
 # Amplifiers ring and hands adjust the headset for this many segments at a stream's start.
 _STARTING_SEGMENTS = 24
 # So that nothing flaps, what stands holds down to this share of its limit.
@@ -205,8 +207,10 @@ def _judge_channel(detector: Detector, channel: int, limit: float) -> bool:
 @subkernel
 def _is_harmful(change: Change, channel: int) -> bool:
     recent_db = home_db = 0.0
+    fall_db = change.references_db[HOME, channel, DELTA] - change.now_db[channel, DELTA]
     for band in range(N_BANDS):
         now_db = change.now_db[channel, band] - _MUSCLE_TONE_DB * (band == GAMMA)
+        now_db -= _AROUSAL_DB * (band == BETA and fall_db > _AROUSAL_DB)
         recent_db = max(recent_db, now_db - change.references_db[RECENT, channel, band])
         home_db = max(home_db, now_db - change.references_db[HOME, channel, band])
     return max(recent_db, home_db) > _HARMFUL_DB[0] and home_db > _HARMFUL_DB[1]
@@ -254,7 +258,9 @@ def _follow_wearer(detector: Detector) -> bool:
         for channel in range(len(change.roles)):
             departure_db = change.now_db[channel, band] - shifts.origin_db[channel, band]
             # Suspicion keeps a shift from beginning, but does not end one.
-            is_suspect = detector.log_odds[channel, 0] > SUSPECT_LIMIT and not shifts.standing[band]
+            is_suspect = (
+                detector.log_odds[channel, 0] > _SUSPECT_LIMIT and not shifts.standing[band]
+            )
             is_clear = change.roles[channel] == WATCHED and not is_suspect
             is_clear &= not detector.findings[channel] & REFIT
             shifts.moved[channel, band] = is_clear * departure_db / shifts.limits_db[channel, band]

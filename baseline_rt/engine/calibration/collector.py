@@ -34,7 +34,7 @@ class Assessment(NamedTuple):
     weights: Floats  # (n, n_features), of the newest windows
     signature: Signature
     is_short: Bools  # (n_channels,): has too little clean signal to be learned
-    channels: list[str]  # those that are to blame for it, or else are still settling
+    channels: list[str]  # those that are to blame for it
     advice: str
     is_enough: bool  # a baseline can be learned
     is_final: bool  # and waiting would not improve it
@@ -88,8 +88,8 @@ class Collector:
         path, count = self._path, self._count
         known_faults, loudness = self._known_faults()
         has_contact = known_faults & ~faults.MISSING == 0
-        is_failing = (~has_contact[-self._n_windows(_LAST_S) :]).sum(axis=0) * path.segment_s
-        is_failing = is_failing > _LAST_S / 2
+        n_last = self._n_windows(_LAST_S)
+        is_failing = (~has_contact[-n_last:]).sum(axis=0) > n_last / 2
         is_short = is_failing | path.excluded
         is_short |= has_contact.sum(axis=0) < self._n_windows(_CONTACT_SHARE * self._nominal_s)
 
@@ -112,7 +112,7 @@ class Collector:
         is_enough &= not path.pipeline.features.reference[is_short].any()
         # An electrode that is under an alert and has not just recovered is not waited for.
         is_lost = path.pipeline.guidance.lasting_faults != 0
-        is_lost &= is_failing | ~np.isfinite(loudness[:, -self._n_windows(_LAST_S) :]).any(axis=1)
+        is_lost &= is_failing | ~np.isfinite(loudness[:, -n_last:]).any(axis=1)
         is_final = is_enough and not (is_short & ~is_lost & ~path.excluded | is_settling).any()
         weights = weights.reshape(count - start, path.features_db.size)
         return Assessment(weights, signature, is_short, names, advice, bool(is_enough), is_final)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import msgspec
 
+from baseline_rt.engine.drift.recovery import Recovery
 from baseline_rt.kernels import drift
 from baseline_rt.messages import Drift, DriftCause, DriftState
 
@@ -46,16 +47,6 @@ _ADVICE = {
         "Calibrate again before relying on z-scores."
     ),
 }
-
-
-class Recovery(msgspec.Struct):
-    """One channel's way out of an alert."""
-
-    channel: int
-    needed_s: float
-    noise_db: list[float] = []
-    """What noise had added to each level, if that is known."""
-    well_s: float = 0.0
 
 
 class Alert(msgspec.Struct, eq=False):

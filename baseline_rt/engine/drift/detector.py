@@ -17,7 +17,7 @@ from baseline_rt.kernels.change import HOME, N_COLUMNS, RECENT
 from baseline_rt.kernels.jit import bind
 from baseline_rt.kernels.network import Network
 from baseline_rt.kernels.simd import aligned_zeros, padded
-from baseline_rt.kernels.window_stats import LINE_NOISE, N_BANDS, N_LEVELS
+from baseline_rt.kernels.window_stats import BETA, LINE_NOISE, N_BANDS, N_LEVELS
 
 # How far each classic band must move to be a shift: this far, and well past its usual wander.
 _SHIFT_DB, _SHIFT_WANDERS = (6.0, 4.0, 3.0, 3.5, 4.5), 2.5
@@ -90,6 +90,22 @@ class DriftDetector:
     def step_db(self, channel: int) -> float:
         """The gain that explains a channel's recent change, whatever one or two bands have done."""
         return sum(sorted(self.change_db(channel).tolist())[1:-1]) / (LINE_NOISE - 2)
+
+    def size_db(self, finding: int, channels: list[int]) -> float:
+        """How large a finding is, in the level that shows it best. 0 if there is no baseline."""
+        state = self.state
+        channels = [its for its in channels if not state.standing[its] & drift.UNLEARNED]
+        if not channels:
+            return 0.0
+        if finding == drift.LEVEL:
+            return self.step_db(channels[0])
+        if finding == drift.REFIT:
+            return self.distances_db()[0]
+        if finding & (drift.NOISE | drift.LOOSE):
+            return float(np.mean([self.change_db(its)[:N_BANDS] for its in channels]))
+        level = LINE_NOISE if finding == drift.MAINS else BETA
+        home_db = state.change.references_db[HOME, channels, level]
+        return float((state.window[channels, level] - home_db).mean())
 
     def distances_db(self) -> tuple[float, float]:
         """How far the watched channels are from the calibration, and from home."""

@@ -7,16 +7,15 @@ import numpy as np
 
 from baseline_rt.arrays import Bools
 from baseline_rt.engine.baseline.model import Baseline
-from baseline_rt.engine.drift.alerts import Alert, Recovery
+from baseline_rt.engine.drift.alerts import Alert
 from baseline_rt.engine.drift.detector import DriftDetector
+from baseline_rt.engine.drift.recovery import RecoveryTimer
 from baseline_rt.engine.features.pipeline import FeaturePipeline
 from baseline_rt.engine.features.reasons import advise_on_units
 from baseline_rt.engine.snapshot import StateDict, dump_arrays, load_arrays
 from baseline_rt.kernels import drift, faults
-from baseline_rt.kernels.change import HOME, IGNORED, WATCHED
-from baseline_rt.kernels.contact import looseness_db
+from baseline_rt.kernels.change import IGNORED, WATCHED
 from baseline_rt.kernels.drift import BAD, BRIDGED, DEAD, LEVEL, LOOSE, MAINS, NOISE, OFF, REFIT
-from baseline_rt.kernels.window_stats import BETA, LINE_NOISE, N_BANDS
 
 _LASTING_FAULTS = {
     OFF: faults.NO_CONTACT,
@@ -25,14 +24,12 @@ _LASTING_FAULTS = {
     NOISE: faults.POOR_CONTACT,
     BRIDGED: faults.BRIDGED,
 }
+_LEARNED_TIMERS = [drift.CHANGE_TIMER, drift.REFIT_TIMER]
 _OFF_SHARE = 0.75
 # Channels whose timers have come this far join an alert that another has earned.
 _JOINING_PROGRESS = 0.4
-# A channel must look well for the first time. Each relapse doubles that for a bad electrode.
-_CLEAR_S, _BAD_CLEAR_S, _LONGEST_CLEAR_S = 5.0, 8.0, 60.0
-_RELAPSE_WITHIN_S = 120.0
-# A fault goes on while this share of its size remains, and a gain while it is this large.
-_REMAINING_SHARE, _LEAST_GAIN_DB = 0.45, 2.5
+# A gain that has crept back to less than this is over.
+_LEAST_GAIN_DB = 2.5
 # A refit is being undone, and has been, once the calibration is within these shares of its size.
 _RETURNING_SHARE, _BACK_SHARE = 0.85, 0.6
 # A new reference follows the noise floors until they hold nothing from before the change.
@@ -62,8 +59,7 @@ class DriftMonitor:
         self._path, self._detector, self._state = path, detector, detector.state
         self._channels = range(len(path.channels))
         self._unwatched = np.full(len(path.channels), drift.UNLEARNED)
-        # For each channel, when its last bad spell ended and how long it had to look well.
-        self._history_s = np.full((len(path.channels), 2), -np.inf)
+        self._timer = RecoveryTimer(detector)
         self._n_raised, self._put_on_s, self._rehome_s = 0, 0.0, 0.0
         self._publish()
 
@@ -88,11 +84,11 @@ class DriftMonitor:
         for alert in list(self.alerts):
             for recovery in alert.recoveries:
                 recovery.noise_db = []
-            if not alert.finding & BAD or alert.finding == NOISE:
-                loose = {c for c in alert.channels if self._state.findings[c] & (DEAD | LOOSE)}
-                self._release(
-                    alert, set(alert.channels) - (loose if alert.finding & BAD else set()), news
-                )
+            if alert.finding == NOISE:
+                has_contact = self._state.findings & (DEAD | LOOSE) == 0
+                self._release(alert, set(np.flatnonzero(has_contact).tolist()), news)
+            elif not alert.finding & BAD:
+                self._release(alert, set(self._channels), news)
         self._unwatched &= drift.EXCLUDED
         self._unwatched |= drift.UNLEARNED * (baseline.is_unlearned if baseline else 1)
         self._state.progress[:, drift.CHANGE_TIMER :] = 0.0
@@ -116,24 +112,25 @@ class DriftMonitor:
         news = News(t, [], [], set())
         for alert in list(self.alerts):
             self._release(alert, set(self._channels), news)
-        self._history_s[:] = -np.inf
+        self._timer.history_s[:] = -np.inf
         self._publish()
         return news
 
-    def look(self, t: float) -> News:
-        """Act on the detector's newest findings."""
+    def look(self, t: float, is_due: bool) -> News:
+        """Act on the detector's newest findings. `is_due` is what it returned."""
         news = News(t, [], [], set())
         for alert in self._standing(~REFIT):
             self._clear_if_recovered(alert, news)
         if not self._standing(OFF):
-            is_going_home = any(self._follow_refit(alert, news) for alert in self._standing(REFIT))
-            if is_going_home:
-                self._state.progress[:, [drift.CHANGE_TIMER, drift.REFIT_TIMER]] = 0.0
+            for alert in self._standing(REFIT):
+                if self._follow_refit(alert, news):
+                    self._state.progress[:, _LEARNED_TIMERS] = 0.0
             for alert in self._standing(LEVEL):
                 self._follow_level(alert, news)
-            if self._state.progress.max() == 1:
+            if is_due:
                 self._raise_due(news)
-            self._count_down()
+            if self._rehome_s:
+                self._count_down()
         if news.cleared or news.raised or news.reanchored:
             self._publish()
         if news.reanchored:
@@ -148,11 +145,11 @@ class DriftMonitor:
             "alerts": msgspec.to_builtins(self.alerts),
             "n_raised": self._n_raised,
             "countdowns_s": (self._put_on_s, self._rehome_s),
-            **dump_arrays({"history_s": self._history_s, **self._detector.arrays()}),
+            **dump_arrays({"history_s": self._timer.history_s, **self._detector.arrays()}),
         }
 
     def load_state_dict(self, state: StateDict) -> None:
-        load_arrays({"history_s": self._history_s, **self._detector.arrays()}, state)
+        load_arrays({"history_s": self._timer.history_s, **self._detector.arrays()}, state)
         self.alerts = msgspec.convert(state["alerts"], list[Alert])
         self._n_raised = int(state["n_raised"])
         self._put_on_s, self._rehome_s = map(float, state["countdowns_s"])
@@ -206,8 +203,8 @@ class DriftMonitor:
             for channel in channels:
                 detector.hold_past(channel)
         self._n_raised += 1
-        recoveries = [self._new_recovery(finding, channel, news.t) for channel in channels]
-        size_db = self._size_db(finding, channels)
+        recoveries = [self._timer.begin(finding, channel, news.t) for channel in channels]
+        size_db = detector.size_db(finding, channels)
         alert = Alert(self._n_raised, finding, channels, size_db, news.t, recoveries)
         self.alerts.append(alert)
         news.raised.append(alert)
@@ -224,80 +221,16 @@ class DriftMonitor:
             alert.follows_s = _FOLLOWS_S
             news.reanchored.update(channels)
 
-    def _new_recovery(self, finding: int, channel: int, t: float) -> Recovery:
-        if not finding & BAD:
-            return Recovery(channel, _CLEAR_S)
-        ended_s, needed_s = self._history_s[channel].tolist()
-        is_relapse = t - ended_s < _RELAPSE_WITHIN_S
-        recovery = Recovery(
-            channel, min(2 * needed_s, _LONGEST_CLEAR_S) if is_relapse else _BAD_CLEAR_S
-        )
-        if finding == NOISE:
-            recovery.noise_db = np.maximum(self._detector.change_db(channel), 0.0).tolist()
-        return recovery
-
-    def _size_db(self, finding: int, channels: list[int]) -> float:
-        """How large a finding is, in the level that shows it best. 0 if there is no baseline."""
-        detector, state = self._detector, self._state
-        channels = [c for c in channels if not state.standing[c] & drift.UNLEARNED]
-        if not channels:
-            return 0.0
-        if finding == LEVEL:
-            return detector.step_db(channels[0])
-        if finding == REFIT:
-            return detector.distances_db()[0]
-        if finding & (NOISE | LOOSE):
-            return float(np.mean([detector.change_db(c)[:N_BANDS] for c in channels]))
-        level = LINE_NOISE if finding == MAINS else BETA
-        home_db = state.change.references_db[HOME, channels, level]
-        return float((state.window[channels, level] - home_db).mean())
-
     # Following and clearing
 
     def _clear_if_recovered(self, alert: Alert, news: News) -> None:
-        recovered = set()
-        for recovery in alert.recoveries:
-            is_well = self._is_well(alert.finding, recovery)
-            if is_well:
-                recovery.well_s += self._detector.step_s
-            elif is_well is not None:
-                if recovery.well_s >= 2 and alert.finding & BAD:
-                    recovery.needed_s = min(2 * recovery.needed_s, _LONGEST_CLEAR_S)
-                recovery.well_s = 0.0
-            if recovery.well_s >= recovery.needed_s:
-                recovered.add(recovery.channel)
+        advance = self._timer.advance
+        recovered = {its.channel for its in alert.recoveries if advance(alert.finding, its)}
         if alert.finding == OFF:
             is_back_on = len(recovered) >= len(alert.recoveries) / 2
             recovered = set(self._channels) if is_back_on else set()
             self._put_on(is_back_on)
         self._release(alert, recovered, news)
-
-    def _is_well(self, finding: int, recovery: Recovery) -> bool | None:
-        """None while there is too little signal to say."""
-        state, channel = self._state, recovery.channel
-        if state.findings[channel] & (DEAD | LOOSE | BRIDGED):
-            return False
-        if finding & BAD and looseness_db(state.window[channel]) > 0:
-            return None  # a relapse, which the noise floor does not show yet
-        is_judged = state.change.roles[channel] != IGNORED
-        if not is_judged and (finding & (LEVEL | MAINS) or recovery.noise_db):
-            return None
-        if finding == MAINS:
-            return not state.findings[channel] & MAINS
-        if finding == LEVEL:
-            gain_db = self._detector.gain_db[channel]
-            left_db = gain_db + self._detector.step_db(channel)
-            return bool(left_db * gain_db < _REMAINING_SHARE * gain_db**2)
-        if finding == OFF or not is_judged:
-            return True
-        if recovery.noise_db:
-            noise_db = np.array(recovery.noise_db)
-            if (
-                self._detector.change_db(channel) @ noise_db
-                > _REMAINING_SHARE * noise_db @ noise_db
-            ):
-                return False
-        return bool(state.log_odds[channel, 1] < 0)
 
     def _release(self, alert: Alert, channels: set[int], news: News) -> None:
         """Take channels out of an alert, and clear it if none is left."""
@@ -311,7 +244,7 @@ class DriftMonitor:
         for recovery in released:
             channel = recovery.channel
             if alert.finding & BAD:
-                self._history_s[channel] = news.t, recovery.needed_s
+                self._timer.history_s[channel] = news.t, recovery.needed_s
             if alert.finding == LEVEL:
                 self._detector.gain_db[channel] = 0.0
                 self._detector.hold_past(channel)
@@ -324,7 +257,7 @@ class DriftMonitor:
         (channel,), state, detector = alert.channels, self._state, self._detector
         has_stepped = state.progress[channel, drift.CHANGE_TIMER] == 1
         if alert.recoveries[0].well_s:
-            state.progress[channel, [drift.CHANGE_TIMER, drift.REFIT_TIMER]] = 0.0
+            state.progress[channel, _LEARNED_TIMERS] = 0.0
             return
         was_following = alert.follows_s > 0
         alert.follows_s = max(alert.follows_s - detector.step_s, 0.0)

@@ -29,11 +29,11 @@ _CLEANED = ("arithmetic",)
 _SEED = 2**32 + 1
 _MIN_PEOPLE = 5
 # For each sitting: episodes, within limits, and passes over it untouched from other calibrations.
-_EPISODES_A_MINUTE, _EPISODES, _UNTOUCHED_PASSES = 30, (120, 360), 12
+_EPISODES_A_MINUTE, _EPISODES, _UNTOUCHED_PASSES = 30, (120, 360), 24
 # A sitting that is not known to be sound counts this much.
 _DOUBTFUL_SHARE = 0.3
 _CHANNEL_UNITS, _HEADSET_UNITS = (48, 24), (32,)
-_N_EPOCHS, _N_AVERAGED = 24, 12
+_N_EPOCHS, _N_AVERAGED, _WEIGHT_DECAY = 24, 12, 0.7
 
 
 _Inputs: TypeAlias = NDArray[np.float32]
@@ -184,7 +184,7 @@ def _train(rows: Sequence[_Rows], n_units: tuple[int, ...]) -> tuple[Layer, ...]
     standardised = (inputs - centre) / scale
     network = MLPClassifier(
         n_units,
-        alpha=0.2,
+        alpha=_WEIGHT_DECAY,
         batch_size=512,
         learning_rate_init=3e-3,
         random_state=np.random.RandomState(0),
