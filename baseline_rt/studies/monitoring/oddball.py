@@ -68,7 +68,8 @@ def _trials(study: Study, sitting: Sitting) -> tuple[Floats, Bools, Floats] | No
     sections = signal.butter(4, (1, 20), "bandpass", fs=rate_hz, output="sos")
     filtered = signal.sosfiltfilt(sections, np.nan_to_num(sitting.samples), axis=0)
     onsets = np.array([marker.sample for marker in markers])
-    run = study.run(sitting, calibrates=False)
+    # Epochs are never repaired, so they are judged by frames that are not either.
+    run = study.run(sitting, calibrates=False, repair=False)
     reliability = np.interp(onsets / rate_hz + lead_s, run.column("t"), run.column("reliability"))
     return filtered[onsets[:, None] + np.arange(length)], kinds == counts.argmin(), reliability
 

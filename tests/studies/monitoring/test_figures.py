@@ -4,11 +4,15 @@ import json
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 from typer.testing import CliRunner
 
 from baseline_rt.cli.app import app
 from baseline_rt.engine.model import shipped_model
+from baseline_rt.errors import InvalidInputError
+from baseline_rt.studies.monitoring import fit_detector
 from baseline_rt.studies.monitoring.fitting import ScoreFitter
+from baseline_rt.studies.monitoring.injections import with_gain
 from baseline_rt.studies.monitoring.runs import run_engine
 from baseline_rt.studies.monitoring.sittings import load_sittings
 
@@ -103,3 +107,30 @@ def test_a_folder_with_nothing_to_evaluate_is_refused(tmp_path):
     (tmp_path / "notes.txt").write_text("not EEG")
     result = CliRunner().invoke(app, ["evaluate", "drift", str(tmp_path)])
     assert "at least 130 s" in str(result.exception)
+
+
+def test_alerts_in_other_headsets(real_data, tmp_path):
+    chosen = ["epoc-eyes/p80", "arithmetic/p16", "arithmetic/p18", "muse-sequence/p45a"]
+    for name in chosen:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / f"{name}.edf").symlink_to(real_data / "long-sittings" / f"{name}.edf")
+    result = evaluate("alerts", tmp_path)
+    assert list(result["alerts_an_hour"]) == ["arithmetic", "epoc-eyes", "all"]
+    assert value(result["alerts_an_hour"]["all"]) == 0
+    assert value(result["caught"]["all"]) >= 0.9
+    assert value(result["caught"]["all"], "Potato") < value(result["caught"]["all"])
+    assert value(result["states"]["all"], "kept") >= 0.8
+    assert value(result["loose"]["all"], "one alert, within 60 s") == 1
+    assert result["contact_losses"] == {"flagged": 1, "seen": 1}
+
+
+def test_the_detector_is_refitted_without_the_people_left_out(subset, monkeypatch):
+    monkeypatch.setattr(fit_detector, "_EPISODES", (40, 40))
+    monkeypatch.setattr(fit_detector, "_UNTOUCHED_PASSES", 4)
+    sittings, _ = load_sittings(subset)
+    fitter, left_out = fit_detector.DetectorFitter(sittings), sittings[1]
+    model = replace(shipped_model(), drift=fitter.fit([left_out.person]))
+    assert model.drift.channel[0].weights != fitter.fit().channel[0].weights
+    assert run_engine(with_gain(left_out, 0, 3), model).catches(left_out.onset_s)
+    with pytest.raises(InvalidInputError, match="at least 5 people"):
+        fitter.fit([sitting.person for sitting in sittings[:4]])
