@@ -11,7 +11,7 @@ from baseline_rt.engine.engine import Engine
 from baseline_rt.engine.feedback import DELAY_S
 from baseline_rt.messages import Feedback, Frame
 from baseline_rt.settings import DEFAULT_BANDS, FeedbackSettings
-from baseline_rt.studies.blinks import Blinks, find_blinks, without_losses
+from baseline_rt.studies.monitoring.blinks import Blinks, find_blinks, without_losses
 from baseline_rt.studies.monitoring.damage import DAMAGE, with_bursts
 from baseline_rt.studies.monitoring.sittings import Sitting
 from baseline_rt.studies.monitoring.study import Figure, Results, Study

@@ -28,7 +28,7 @@ _VERDICT_LAG_S = 14.0
 _SETTLING_DB, _SETTLED_SHARE = 5.0, 0.6
 
 
-class Assessment(NamedTuple):
+class CollectionVerdict(NamedTuple):
     """The collected windows' weights, and whether they suffice for a baseline."""
 
     weights: Floats  # (n, n_features), of the newest windows
@@ -83,7 +83,7 @@ class Collector:
         self._correlations[index] = levels.correlations
         self._count += 1
 
-    def assess(self) -> Assessment:
+    def assess(self) -> CollectionVerdict:
         """Weigh every window, and find the channels that fall short."""
         path, count = self._path, self._count
         known_faults, loudness = self._known_faults()
@@ -115,7 +115,9 @@ class Collector:
         is_lost &= is_failing | ~np.isfinite(loudness[:, -n_last:]).any(axis=1)
         is_final = is_enough and not (is_short & ~is_lost & ~path.excluded | is_settling).any()
         weights = weights.reshape(count - start, path.features_db.size)
-        return Assessment(weights, signature, is_short, names, advice, bool(is_enough), is_final)
+        return CollectionVerdict(
+            weights, signature, is_short, names, advice, bool(is_enough), is_final
+        )
 
     def _n_windows(self, seconds: float) -> int:
         return max(round(seconds / self._path.segment_s), 1)
@@ -164,7 +166,7 @@ class Collector:
         return np.flatnonzero(is_short).tolist()
 
     def learn(
-        self, assessment: Assessment, kind: Kind, condition: str, created_at: float | None
+        self, assessment: CollectionVerdict, kind: Kind, condition: str, created_at: float | None
     ) -> Baseline:
         """Fit a baseline to an assessment that has enough clean signal."""
         path, kept = self._path, slice(self._count - len(assessment.weights), self._count)

@@ -29,7 +29,7 @@ from baseline_rt.kernels.window_stats import (
     N_BANDS,
     THETA,
 )
-from baseline_rt.studies.blinks import find_blinks
+from baseline_rt.studies.monitoring.blinks import find_blinks
 from baseline_rt.studies.monitoring.damage import (
     DAMAGED_DB,
     INTACT_DB,

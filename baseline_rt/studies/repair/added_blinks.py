@@ -9,7 +9,7 @@ from scipy import signal
 from baseline_rt.arrays import Bools, Floats
 from baseline_rt.engine.features.spectra import epoch_spectra
 from baseline_rt.settings import Settings
-from baseline_rt.studies.blinks import Blinks, without_losses
+from baseline_rt.studies.monitoring.blinks import Blinks, without_losses
 from baseline_rt.studies.monitoring.study import Figure, Results
 from baseline_rt.studies.monitoring.tallies import Tally
 from baseline_rt.studies.repair.peers import Corrector

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import stats
 
 from baseline_rt.arrays import Bools, Floats
-from baseline_rt.studies.blinks import Blinks
+from baseline_rt.studies.monitoring.blinks import Blinks
 from baseline_rt.studies.monitoring.runs import run_engine
 from baseline_rt.studies.monitoring.study import Figure, Results
 from baseline_rt.studies.monitoring.tallies import Tally

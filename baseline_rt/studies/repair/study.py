@@ -1,6 +1,6 @@
 """Runs each part of the study on every recording that suits it."""
 
-from baseline_rt.studies.blinks import find_blinks
+from baseline_rt.studies.monitoring.blinks import find_blinks
 from baseline_rt.studies.monitoring.study import Results, Study
 from baseline_rt.studies.monitoring.tallies import Tally
 from baseline_rt.studies.repair import added_blinks, loss, real_blinks, untouched
