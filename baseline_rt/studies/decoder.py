@@ -131,7 +131,9 @@ def align_sessions(
     aligned = []
     for trials in sessions:
         aligner = new_aligner(calibration, alignment, recipe, trials)
-        aligned.append(np.array([aligner.update(row) for row in trials.rows(alignment)]))
+        rows = np.array([aligner.update(row) for row in trials.rows(alignment)])
+        # A dead channel gives only rounding errors, which the decoder's scaler would blow up.
+        aligned.append(rows if alignment == "none" else rows.round(6))
     return aligned
 
 

@@ -15,7 +15,7 @@ from baseline_rt.recordings.analysis import settings_for
 from baseline_rt.recordings.recorder import RecordingEngine
 from baseline_rt.recordings.replay import replay
 from baseline_rt.sources.simulator import Simulator
-from baseline_rt.studies.sessions import Selection, cut_at_markers
+from baseline_rt.studies.sessions import TrialSelection, cut_at_markers
 from tests.studies.synthetic import muse_baseline
 
 RATE_HZ, START = 256, 1.8e9
@@ -68,7 +68,7 @@ def test_neither_chunking_nor_an_early_or_late_marker_changes_an_epoch(chunk, de
 def test_the_studies_cut_the_same_values():
     gaps = [RecordedGap(1000, 77), RecordedGap(5100, 9)]
     recording = Recording(SIGNAL, MUSE, RATE_HZ, MARKERS, gaps)
-    session = cut_at_markers("a", recording, Selection(0, 0.8))
+    session = cut_at_markers("a", recording, TrialSelection(0, 0.8))
     assert session.n_dropped == 1
     live = offline(gaps=gaps, repair=False)[:4]
     assert np.array_equal(session.stacked(0), [values(epoch).T for epoch in live])
