@@ -16,7 +16,6 @@ RecordingsArgument: TypeAlias = Annotated[
         exists=True, metavar="DIR", help="Continuous recordings, named by person like p07a.edf."
     ),
 ]
-_CALIBRATION_S = 20.0
 
 
 @app.command()
@@ -27,11 +26,12 @@ def feedback(
     seed: SeedOption = 0,
 ) -> None:
     """How fast feedback follows alpha, and what it rewards in blinks and artifacts."""
+    from baseline_rt.settings import MIN_CALIBRATION_S
     from baseline_rt.studies.feedback import evaluate_feedback
     from baseline_rt.studies.monitoring.study import open_study
 
     warm_up_aloud()
-    deliver(evaluate_feedback(open_study(folder, _CALIBRATION_S, seed=seed)), as_json, page)
+    deliver(evaluate_feedback(open_study(folder, MIN_CALIBRATION_S, seed=seed)), as_json, page)
 
 
 @app.command()
@@ -45,8 +45,9 @@ def repair(
     seed: SeedOption = 0,
 ) -> None:
     """Features in blinks and under packet loss, with and without repair."""
+    from baseline_rt.settings import MIN_CALIBRATION_S
     from baseline_rt.studies.monitoring.study import open_study
     from baseline_rt.studies.repair.study import evaluate_repair
 
     warm_up_aloud()
-    deliver(evaluate_repair(open_study(folder, _CALIBRATION_S, seed=seed), peers), as_json, page)
+    deliver(evaluate_repair(open_study(folder, MIN_CALIBRATION_S, seed=seed), peers), as_json, page)
