@@ -195,13 +195,10 @@ class Connection(asyncio.Protocol):
         self._flush()
         self._is_open = self._protocol.state is OPEN
         if roles and self._is_open:
-            self._sender, self._subscriber, topic, after = roles
+            self._sender, self._subscriber, subscription = roles
             if self._sender:
                 self._sender.acknowledge()
-            if self._subscriber:
-                self._held.enter_context(
-                    self._manager.bus.subscribed(self._subscriber, topic, after)
-                )
+            self._held.enter_context(subscription)
 
     def _take(self, ingest: Ingest, frame: Frame) -> Iterator[float]:
         """Handle any frame but a whole binary message."""

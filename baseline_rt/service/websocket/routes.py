@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Generator
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from typing import NamedTuple
 from urllib.parse import parse_qsl, unquote
 
@@ -12,7 +12,7 @@ from websockets.http11 import Request
 from baseline_rt.errors import InvalidInputError, NotFoundError
 from baseline_rt.service.auth.access import Access
 from baseline_rt.service.auth.peer import Peer
-from baseline_rt.service.bus import Topic, wanted_types
+from baseline_rt.service.bus import wanted_types
 from baseline_rt.service.streams.manager import StreamManager
 from baseline_rt.service.websocket.sender import SenderSocket, SocketSender
 from baseline_rt.service.websocket.subscriber import SocketSubscriber
@@ -27,8 +27,8 @@ class Roles(NamedTuple):
 
     sender: SocketSender | None
     subscriber: SocketSubscriber | None
-    topic: Topic | None
-    after: int | None
+    subscription: AbstractContextManager[None]
+    """Messages flow while it is entered."""
 
 
 def offered_subprotocols(request: Request) -> list[str]:
@@ -72,8 +72,10 @@ def route(
     if stream and is_sender:
         sender = SocketSender(socket, stream, principal)
         held.enter_context(sender.connected(is_indexed, query.get("resume")))
-    subscriber = SocketSubscriber(socket, types, principal) if names or not sender else None
-    return Roles(sender, subscriber, stream.topic if stream else None, after)
+    if sender and not names:
+        return Roles(sender, None, nullcontext())
+    subscriber, topic = SocketSubscriber(socket, types, principal), stream and stream.topic
+    return Roles(sender, subscriber, manager.bus.subscribed(subscriber, topic, after))
 
 
 def _cursor(text: str | None) -> int | None:
