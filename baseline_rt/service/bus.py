@@ -55,6 +55,10 @@ class Topic:
         self.events: deque[LoggedEvent] = deque(maxlen=MAX_EVENTS)
         self.markers: deque[LoggedEvent] = deque(maxlen=MAX_MARKERS)  # apart, to evict no alert
 
+    def keep(self, event: LoggedEvent) -> None:
+        """Hold a numbered event for the clients that miss it."""
+        (self.markers if isinstance(event, Marker) else self.events).append(event)
+
     def events_after(self, cursor: int) -> list[LoggedEvent]:
         """This wearer's events and markers after a cursor, in order."""
         later = (each for each in (*self.events, *self.markers) if _cursor_of(each) > cursor)
@@ -118,15 +122,15 @@ class EventBus:
         self._of_all: set[Subscriber] = set()
         self._cursor = 0
 
-    def next_cursor(self) -> int:
+    def next_cursor(self, above: int = 0) -> int:
         """A number above all before it. As a time in µs, it also rises across restarts."""
-        self._cursor = max(self._cursor + 1, time.time_ns() // 1000)
+        self._cursor = max(self._cursor + 1, above + 1, time.time_ns() // 1000)
         return self._cursor
 
     def log(self, topic: Topic, event: LoggedEvent) -> None:
         """Number an event that is about to be published, and keep it for those who miss it."""
         event.cursor = self.next_cursor()
-        (topic.markers if isinstance(event, Marker) else topic.events).append(event)
+        topic.keep(event)
 
     def open(self, topic: Topic) -> None:
         """Make a topic known, and add the subscribers of all streams to it."""

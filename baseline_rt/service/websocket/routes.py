@@ -74,7 +74,7 @@ def route(
         held.enter_context(sender.connected(is_indexed, query.get("resume")))
     if sender and not names:
         return Roles(sender, None, nullcontext())
-    subscriber, topic = SocketSubscriber(socket, types, principal), stream and stream.topic
+    subscriber, topic = SocketSubscriber(socket, types, principal), stream.topic if stream else None
     return Roles(sender, subscriber, manager.bus.subscribed(subscriber, topic, after))
 
 
