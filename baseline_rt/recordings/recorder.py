@@ -28,6 +28,8 @@ class RecordingEngine(Engine):
     ) -> None:
         super().__init__(channels, rate_hz, **options)
         self.path = Path(path)
+        if self.path.exists():  # otherwise a whole sitting could pass before anyone noticed
+            raise RecordingError(f"{self.path} exists already. Choose another name to record to.")
         config = self.config()
         start = Start(
             config.version,

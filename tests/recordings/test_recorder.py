@@ -89,7 +89,9 @@ def test_only_the_owner_can_read_it(sitting):
 def test_an_existing_file_is_never_replaced(tmp_path):
     path = tmp_path / "a.brt"
     path.write_text("precious")
-    with pytest.raises(RecordingError, match="Recording stopped"), RecordingEngine(path, MUSE, 256):
+    with pytest.raises(RecordingError, match="exists already"):
+        RecordingEngine(path, MUSE, 256)
+    with pytest.raises(RecordingError, match="stopped"), RecordingEngine(path / "b", MUSE, 256):
         pass
     assert path.read_text() == "precious"
 
