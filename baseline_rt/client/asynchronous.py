@@ -69,7 +69,7 @@ class AsyncClient:
         return await self._transport.call("GET", "/status", ServiceStatus)
 
     async def open_stream(
-        self, /, device: str, *, stream: str | None = None, **fields: Any
+        self, /, device: str, stream: str | None = None, **fields: Any
     ) -> StreamInfo:
         """Open a stream. With an id in `stream`, the call can safely be repeated."""
         method, path = ("POST", "/streams") if stream is None else ("PUT", _path(stream))
@@ -89,7 +89,7 @@ class AsyncClient:
         await self.request("DELETE", _path(stream))
 
     async def messages(
-        self, stream: str | None = DEFAULT_STREAM, *, types: Iterable[str] | None = None
+        self, stream: str | None = DEFAULT_STREAM, types: Iterable[str] | None = None
     ) -> AsyncGenerator[Message, None]:
         """A stream's messages until it is over, or with `stream=None` those of all streams.
 

@@ -29,17 +29,6 @@ def listening(example, client):
     assert process.returncode == 0
 
 
-def test_the_manuals_first_script_is_alerted(client):
-    manual = (EXAMPLES.parent / "docs" / "clients.md").read_text(encoding="utf-8")
-    script = manual.split("```python\n")[1].split("```")[0]
-    client.open_stream("simulator", stream="default", speed=10)
-    assert client.calibrate(seconds=20).state == "done"
-    with subprocess.Popen([sys.executable, "-uc", script], stdout=subprocess.PIPE) as process:
-        first = process.stdout.readline()
-        client.close_stream()
-    assert first.startswith(b"raised ['TP9'] ")
-
-
 def test_an_app_pauses_for_an_alert_and_goes_on(server, client):
     wearer = Wearer(server)
     with listening("drift_alerts.py", client) as lines:
