@@ -10,6 +10,7 @@ from baseline_rt.engine.features.filter_design import design_envelope_filter
 from baseline_rt.engine.features.pipeline import FeaturePipeline
 from baseline_rt.engine.features.spectra import channel_mask
 from baseline_rt.engine.snapshot import StateDict, dump_arrays, load_arrays
+from baseline_rt.kernels.binding import bind
 from baseline_rt.kernels.concealment import new_concealer
 from baseline_rt.kernels.feedback import (
     LEARNED_S,
@@ -23,7 +24,6 @@ from baseline_rt.kernels.feedback import (
     process_step,
 )
 from baseline_rt.kernels.filters import new_filters
-from baseline_rt.kernels.jit import bind
 from baseline_rt.kernels.simd import aligned_zeros, padded
 from baseline_rt.kernels.transients import new_transients
 from baseline_rt.messages import Feedback
@@ -50,7 +50,7 @@ class FeedbackStage:
         self._named = channel_mask(path.channels, settings.channels or path.channels, "feedback")
         self._rate_hz = path.framing.rate_hz
         self._state = _new_state(path, settings, self._named)
-        self._process, self._box = bind(process_step, self._state)
+        self._process = bind(process_step, self._state)
         self._step_start = n_samples
         self._n_buffered = self._n_steps = 0
 
@@ -61,7 +61,7 @@ class FeedbackStage:
         while (stop := start + step - filled) <= len(rows):
             buffer[filled:] = rows[start:stop]
             start, filled = stop, 0
-            power_db, held = self._process(self._box, float(self._n_steps))
+            power_db, held = self._process(self._n_steps)
             self._n_steps += 1
             self._step_start += step
             loop = self._state.loop.tolist()

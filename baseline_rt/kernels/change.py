@@ -9,7 +9,7 @@ import math
 from typing import NamedTuple
 
 from baseline_rt.arrays import Floats, Ints
-from baseline_rt.kernels.jit import Box, kernel, subkernel
+from baseline_rt.kernels.jit import kernel, subkernel
 from baseline_rt.kernels.noise_floor import NoiseFloor
 from baseline_rt.kernels.window_stats import (
     BETA,
@@ -215,12 +215,20 @@ def write_headset_inputs(change: Change, out: Floats) -> None:
     out[N_HEADSET_INPUTS - 2], out[N_HEADSET_INPUTS - 1] = change.totals[2], share
 
 
+class Inputs(NamedTuple):
+    """What the networks are fitted on."""
+
+    change: Change
+    channel_rows: Floats  # (n_channels, N_CHANNEL_INPUTS), starting with NaN if unchanged
+    headset_row: Floats  # (N_HEADSET_INPUTS,)
+
+
 @kernel
-def write_inputs(box: Box[tuple[Change, Floats, Floats]], _: float) -> None:
-    """Every channel's inputs and the headset's, to fit the networks on. NaN if unchanged."""
-    change, channel_rows, headset_row = box.state
+def write_inputs(inputs: Inputs) -> None:
+    """Fill in every channel's inputs and the headset's."""
+    change, channel_rows = inputs.change, inputs.channel_rows
     for channel in range(len(channel_rows)):
         write_channel_inputs(change, channel, channel_rows[channel])
         if not has_changed(change, channel):
             channel_rows[channel, 0] = math.nan
-    write_headset_inputs(change, headset_row)
+    write_headset_inputs(change, inputs.headset_row)

@@ -23,7 +23,7 @@ from baseline_rt.kernels.change import (
     write_channel_inputs,
     write_headset_inputs,
 )
-from baseline_rt.kernels.jit import Box, kernel, subkernel
+from baseline_rt.kernels.jit import kernel, subkernel
 from baseline_rt.kernels.network import Network, evaluate
 from baseline_rt.kernels.pipeline import USUAL_RISE_S, Guidance
 from baseline_rt.kernels.reliability import NOTABLE_LINE_NOISE_DB
@@ -99,13 +99,8 @@ class Detector(NamedTuple):
 
 
 @kernel
-def detect(box: Box[Detector], sensitivity: float) -> bool:
+def detect(detector: Detector, sensitivity: float) -> bool:
     """Judge the newest noise floors. Returns whether an alert or a change of shift is due."""
-    return _detect(box.state, sensitivity)
-
-
-@subkernel
-def _detect(detector: Detector, sensitivity: float) -> bool:
     change, findings = detector.change, detector.findings
     n_channels = len(findings)
     for channel in range(n_channels):

@@ -14,7 +14,7 @@ from baseline_rt.arrays import Floats, Ints
 from baseline_rt.kernels import faults
 from baseline_rt.kernels.concealment import Concealer, conceal_losses
 from baseline_rt.kernels.filters import DIFF2_POWER, Filters, filter_hop
-from baseline_rt.kernels.jit import Box, kernel, subkernel
+from baseline_rt.kernels.jit import kernel, subkernel
 from baseline_rt.kernels.simd import WIDTH, load, splat, store
 from baseline_rt.kernels.transients import Transients, find_transients, usual_peak_uv
 from baseline_rt.kernels.welch import decibels
@@ -75,13 +75,8 @@ class FeedbackState(NamedTuple):
 
 
 @kernel
-def process_step(box: Box[FeedbackState], step_number: float) -> tuple[float, bool]:
+def process_step(state: FeedbackState, step_index: int) -> tuple[float, bool]:
     """Process `raw_uv` and update `loop`. Returns the metric in dB, and whether it is held."""
-    return _process_step(box.state, int(step_number))
-
-
-@subkernel
-def _process_step(state: FeedbackState, step_index: int) -> tuple[float, bool]:
     loop, n_channels = state.loop, len(state.chosen)
     newest = conceal_losses(state.concealer, state.raw_uv, step_index, True)
     filter_hop(state.filters, state.concealer.blocks[newest])

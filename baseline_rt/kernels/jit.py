@@ -1,25 +1,29 @@
-"""How kernels are compiled, cached and called."""
+"""How kernels are compiled and cached."""
 
 import hashlib
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from functools import cache
 from pathlib import Path
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import cgutils
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Flags, compile_extra
 from numba.core.event import Listener, install_listener
-from numba.core.types.containers import StructRef
-from numba.experimental import structref
-from numba.extending import lower_getattr, register_jitable
+from numba.core.registry import cpu_target
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import lower_builtin
 from platformdirs import user_cache_path
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-State = TypeVar("State")
-Result = TypeVar("Result")
 
-# Sums may be reordered so that they vectorise, but NaN and infinity keep their meaning.
-_OPTIONS = {"fastmath": {"arcp", "contract", "nsz", "reassoc"}, "error_model": "numpy"}
+_OPTIONS = {
+    # Sums may be reordered so that they vectorise, but NaN and infinity keep their meaning.
+    "fastmath": {"arcp", "contract", "nsz", "reassoc"},
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+}
 
 
 def _cache_folder() -> Path:
@@ -41,12 +45,51 @@ def kernel(function: Function) -> Function:
         numba.config.CACHE_DIR = chosen_by_user
 
 
+class _UnoptimisedLibrary(JITCodeLibrary):  # type: ignore[misc]
+    """A subkernel's code, which is optimised and assembled only as a part of its kernel.
+
+    numba would do both again at each level of calls, which takes three times as long in all.
+    """
+
+    def _optimize_functions(self, module: object) -> None:
+        pass
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
 def subkernel(function: Function) -> Function:
-    """Compile a function that kernels call. It cannot allocate, so it counts no references.
+    """Let kernels call a function. It cannot allocate, so it counts no references.
 
     It is always inlined, so that a cached kernel rounds exactly as a freshly compiled one does.
     """
-    return cast(Function, register_jitable(_nrt=False, forceinline=True, **_OPTIONS)(function))
+
+    @cache
+    def compiled(argument_types: tuple[Any, ...]) -> Any:
+        flags = cpu_target.options.parse_as_flags(Flags(), _OPTIONS | {"nopython": True})
+        flags.no_compile = flags.no_cpython_wrapper = flags.forceinline = True
+        flags.nrt = False
+        typing, target = cpu_target.typing_context, cpu_target.target_context
+        library = _UnoptimisedLibrary(target.codegen(), function.__name__)
+        return compile_extra(typing, target, function, argument_types, None, flags, {}, library)
+
+    class Typing(AbstractTemplate):  # type: ignore[misc]
+        key = function
+
+        def generic(self, argument_types: tuple[Any, ...], keywords: object) -> Any:
+            return compiled(tuple(map(numba.types.unliteral, argument_types))).signature
+
+    @lower_builtin(function, numba.types.VarArg(numba.types.Any))  # type: ignore[untyped-decorator]
+    def call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        result = compiled(signature.args)
+        context.add_linking_libs([result.library])
+        return context.call_internal(builder, result.fndesc, signature, arguments)
+
+    infer_global(function, numba.types.Function(Typing))
+    return function
 
 
 class NotCachedError(Exception):
@@ -64,77 +107,3 @@ class _CompilerVeto(Listener):  # type: ignore[misc]
 def from_cache_only() -> AbstractContextManager[object]:
     """Within this, a kernel that numba has not cached for this machine raises `NotCachedError`."""
     return cast(AbstractContextManager[object], install_listener("numba:compile", _CompilerVeto()))
-
-
-class _BoxType(StructRef):  # type: ignore[misc]
-    pass
-
-
-class Box(structref.StructRefProxy, Generic[State]):  # type: ignore[misc]
-    """State that has been handed to compiled code once, instead of at every call."""
-
-    state: State
-
-
-structref.register(_BoxType)
-structref.define_proxy(Box, _BoxType, ["state"])
-
-
-def _borrow_state(context: Any, builder: Any, kind: Any, box: Any) -> Any:
-    """`box.state` without a reference to each array, since the box outlives a kernel's call.
-
-    Counting them takes two atomic operations an array, and so a quarter of a small update.
-    """
-
-    def unowned(kind: Any, value: Any) -> Any:
-        if isinstance(kind, numba.types.Array):
-            array = context.make_array(kind)(context, builder, value)
-            array.meminfo = array.meminfo.type(None)
-            return array._getvalue()
-        if isinstance(kind, numba.types.BaseTuple):
-            members = map(unowned, kind.types, cgutils.unpack_tuple(builder, value))
-            return context.make_tuple(builder, kind, list(members))
-        return value
-
-    payload = structref._Utils(context, builder, kind).get_data_struct(box)
-    return unowned(kind.field_dict["state"], payload.state)
-
-
-lower_getattr(_BoxType, "state")(_borrow_state)
-
-
-@kernel
-def _box(state: State) -> Box[State]:
-    return Box(state)
-
-
-_entry_points: dict[object, tuple[Any, Callable[..., Any], Callable[..., Any]]] = {}
-
-
-def bind(
-    step: Callable[[Box[State], float], Result], state: State
-) -> tuple[Callable[[Box[State], float], Result], Box[State]]:
-    """The machine code of `step`, and `state` in a box to pass to it.
-
-    Calling it skips numba's type dispatch, which costs more than a whole update. Nothing then
-    checks the arrays, so a state of other types or layouts than the first raises `TypeError` here.
-    """
-    state_type = numba.typeof(state)
-    if step not in _entry_points:
-        _check_layouts(state_type)
-        _entry_points[step] = (
-            state_type,
-            cast(Any, step).compile((_BoxType([("state", state_type)]), numba.float64)),
-            cast(Any, _box).compile((state_type,)),
-        )
-    compiled_type, entry_point, box = _entry_points[step]
-    if state_type != compiled_type:
-        raise TypeError(f"{step.__name__} was compiled for {compiled_type}, not {state_type}")
-    return entry_point, box(state)
-
-
-def _check_layouts(kind: Any) -> None:
-    if isinstance(kind, numba.types.Array) and not (kind.layout == "C" and kind.mutable):
-        raise TypeError(f"A kernel's state needs C-ordered, writable arrays, not {kind}")
-    for member in getattr(kind, "types", ()):
-        _check_layouts(member)

@@ -18,7 +18,7 @@ class Network(NamedTuple):
 @subkernel
 def evaluate(network: Network) -> None:
     """Run the input in `activations[0]` through the layers, into `activations[-1]`."""
-    sizes, weights, activations = network
+    sizes, weights, activations = network.sizes, network.weights, network.activations
     first_row = 0
     for layer in range(1, len(sizes)):
         n_inputs = sizes[layer - 1]

@@ -9,7 +9,7 @@ from baseline_rt.kernels import faults
 from baseline_rt.kernels.concealment import conceal_losses
 from baseline_rt.kernels.contact import SWING_UV, Contact, judge_electrodes
 from baseline_rt.kernels.filters import POWER, Filters, filter_hop
-from baseline_rt.kernels.jit import Box, kernel, subkernel
+from baseline_rt.kernels.jit import kernel, subkernel
 from baseline_rt.kernels.noise_floor import NoiseFloor, estimate_floor, loudness_of
 from baseline_rt.kernels.reliability import (
     Quality,
@@ -84,13 +84,8 @@ class Pipeline(NamedTuple):
 
 
 @kernel
-def process_hop(box: Box[Pipeline], hop_number: float) -> tuple[int, float, float]:
+def process_hop(state: Pipeline, hop_index: int) -> tuple[int, float, float]:
     """Process `raw_uv`. Returns the bits above, the reliability and the distance."""
-    return _process_hop(box.state, int(hop_number))
-
-
-@subkernel
-def _process_hop(state: Pipeline, hop_index: int) -> tuple[int, float, float]:
     filters, measures, repair = state.filters, state.measures, state.repair
     n_channels = len(filters.faults)
     slot = conceal_losses(repair.concealer, state.raw_uv, hop_index, repair.is_on[0] != 0)

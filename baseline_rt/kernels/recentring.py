@@ -12,7 +12,7 @@ import numpy as np
 
 from baseline_rt.arrays import Floats, Ints
 from baseline_rt.kernels.geometry import EIGENVALUE_FLOOR
-from baseline_rt.kernels.jit import Box, kernel, subkernel
+from baseline_rt.kernels.jit import kernel, subkernel
 from baseline_rt.kernels.simd import WIDTH, Lanes, load, splat, store
 from baseline_rt.kernels.whitening import Schedule, learning_rate
 
@@ -61,13 +61,8 @@ def round_robin(size: int) -> Ints:
 
 
 @kernel
-def recentre_and_learn(box: Box[Recentring], seconds: float) -> float:
+def recentre_and_learn(state: Recentring, seconds: float) -> float:
     """Align the row by what came before, then learn. Returns the reference's rate of change."""
-    return _recentre_and_learn(box.state, seconds)
-
-
-@subkernel
-def _recentre_and_learn(state: Recentring, seconds: float) -> float:
     least = 1.0
     for weight in state.weights:
         least = min(least, weight)

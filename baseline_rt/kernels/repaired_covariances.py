@@ -1,9 +1,10 @@
 """The band covariances of a window whose features may have been repaired."""
 
 import math
+from typing import NamedTuple
 
 from baseline_rt.arrays import Floats
-from baseline_rt.kernels.jit import Box, kernel, subkernel
+from baseline_rt.kernels.jit import kernel, subkernel
 from baseline_rt.kernels.mask import share_mask
 from baseline_rt.kernels.masked_welch import transform_window
 from baseline_rt.kernels.repair import MIN_KEPT, Repair
@@ -13,18 +14,18 @@ from baseline_rt.kernels.welch import POWER_FLOOR_UV2, Features, band_covariance
 _SPOILED_DB = 2.5
 
 
+class Covariances(NamedTuple):
+    """What the covariances are made from, and where they go."""
+
+    repair: Repair
+    features: Features
+    out: Floats  # (2, n_bands, n_channels, n_channels): the result, and room to work in
+
+
 @kernel
-def write_covariances(box: Box[tuple[Repair, Features, Floats]], hop_number: float) -> None:
-    """Write those of the window that ends at this hop into the box's array, at index 0.
-
-    The array is `(2, n_bands, n_channels, n_channels)`, and index 1 is room to work in.
-    """
-    repair, features, out = box.state
-    _write_covariances(repair, features, int(hop_number), out)
-
-
-@subkernel
-def _write_covariances(repair: Repair, features: Features, hop_index: int, out: Floats) -> None:
+def write_covariances(state: Covariances, hop_index: int) -> None:
+    """Write those of the window that ends at this hop."""
+    repair, features, out = state.repair, state.features, state.out
     is_repaired = False
     for member in repair.members:
         is_repaired |= member != 0

@@ -33,7 +33,8 @@ _RUN, _RUN_LOWEST, _RUN_HIGHEST = range(6, 9)
 class Transients(NamedTuple):
     """All but the counts have a channel in each lane."""
 
-    poles: tuple[float, float]
+    first_pole: float
+    second_pole: float
     mean_samples: int
     period: int
     counts: Ints  # (1,): samples so far
@@ -54,7 +55,7 @@ def new_transients(rate_hz: float, n_channels: int, block: int, n_blocks: int) -
     registers = aligned_zeros(9, n_lanes)
     registers[_USUAL] = np.inf
     return Transients(
-        whitening_poles(rate_hz),
+        *whitening_poles(rate_hz),
         mean_samples=round(MEAN_S * rate_hz),
         period=round(_PERIOD_S * rate_hz),
         counts=np.zeros(1, np.int64),
@@ -103,7 +104,7 @@ def find_transients(state: Transients, filters: Filters) -> int:
 def _measure(state: Transients, notched: Floats, rows: tuple[int, int, int], lane: int) -> None:
     start, stop, first_row = rows
     registers, whitened = state.registers, state.whitened
-    first_pole, second_pole = state.poles
+    first_pole, second_pole = state.first_pole, state.second_pole
     gain = (1 + first_pole) * (1 + second_pole) / 4
     previous, total = load(registers, (_INPUT, lane)), load(registers, (_SUM, lane))
     # A dead channel would decay into denormal numbers, which are slow.

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from baseline_rt.arrays import Floats
-from baseline_rt.kernels.jit import Box, kernel, subkernel
+from baseline_rt.kernels.jit import kernel, subkernel
 from baseline_rt.kernels.welch import decibels
 
 # A lasting change in the mean would pass for variance, and be whitened away, if the covariance
@@ -58,13 +58,8 @@ def learning_rate(learned_s: float, seconds: float, schedule: Schedule) -> tuple
 
 
 @kernel
-def whiten_and_learn(box: Box[Whitening], seconds: float) -> float:
+def whiten_and_learn(state: Whitening, seconds: float) -> float:
     """Align the row by what came before, then learn. Returns the covariance's rate of change."""
-    return _whiten_and_learn(box.state, seconds)
-
-
-@subkernel
-def _whiten_and_learn(state: Whitening, seconds: float) -> float:
     residual, kept, covariance = state.scratch[0], state.scratch[1], state.covariance
     n_features = len(residual)
     for row in range(n_features):

@@ -2,15 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from baseline_rt.arrays import Bools, Floats, Ints
 from baseline_rt.engine.baseline.statistics import shrunk
 from baseline_rt.engine.snapshot import StateDict, dump_arrays, load_arrays
+from baseline_rt.kernels.binding import bind
 from baseline_rt.kernels.geometry import matrix_power, move_riemann
-from baseline_rt.kernels.jit import Box, bind
 from baseline_rt.kernels.recentring import Recentring, Ridge, recentre_and_learn, round_robin
 from baseline_rt.kernels.simd import WIDTH, aligned_zeros, padded
 from baseline_rt.kernels.whitening import Schedule, Whitening, whiten_and_learn
@@ -25,8 +24,7 @@ _RESTART_S = 2.0
 class Tracker(ABC):
     """Aligns rows one by one, each by what came before it."""
 
-    _kernel: Callable[[Box[Any], float], float]
-    _box: Box[Any]
+    _kernel: Callable[[float], float]
 
     def __init__(self, aligned: Floats, learned_s: Floats, settling_s: float) -> None:
         self.aligned = aligned
@@ -48,7 +46,7 @@ class Tracker(ABC):
 
     def step(self, seconds: float) -> None:
         """Update `aligned` from the input, then learn from it."""
-        self._change += self._kernel(self._box, seconds if self.adapts else 0.0)
+        self._change += self._kernel(seconds if self.adapts else 0.0)
         if self._change > _REFRESH_AT:
             self._change = 0.0
             self._refresh()
@@ -130,7 +128,7 @@ class WhiteningTracker(Tracker):
         return {name: getattr(self._state, name) for name in names}
 
     def _bind(self, settings: Settings, schedule: Schedule) -> None:
-        self._kernel, self._box = bind(whiten_and_learn, self._state._replace(schedule=schedule))
+        self._kernel = bind(whiten_and_learn, self._state._replace(schedule=schedule))
         shrinkage = settings.shrinkage or self._estimated_shrinkage
         shrinkage = 1.0 if settings.alignment == "zscore" else shrinkage
         if shrinkage != self._shrinkage:
@@ -209,7 +207,7 @@ class RecentringTracker(Tracker):
         return {"reference": self._reference} | {name: getattr(self._state, name) for name in names}
 
     def _bind(self, settings: Settings, schedule: Schedule) -> None:
-        self._kernel, self._box = bind(recentre_and_learn, self._state._replace(schedule=schedule))
+        self._kernel = bind(recentre_and_learn, self._state._replace(schedule=schedule))
 
     def _refresh(self) -> None:
         (rows, columns), state = self._upper, self._state

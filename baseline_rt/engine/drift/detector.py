@@ -13,8 +13,8 @@ from baseline_rt.engine.baseline.statistics import Signature
 from baseline_rt.engine.features.pipeline import FeaturePipeline
 from baseline_rt.engine.model import DetectorModel, Layer
 from baseline_rt.kernels import change, drift
+from baseline_rt.kernels.binding import bind
 from baseline_rt.kernels.change import HOME, N_COLUMNS, RECENT
-from baseline_rt.kernels.jit import bind
 from baseline_rt.kernels.network import Network
 from baseline_rt.kernels.simd import aligned_zeros, padded
 from baseline_rt.kernels.window_stats import BETA, LINE_NOISE, N_BANDS, N_LEVELS
@@ -36,11 +36,7 @@ class DriftDetector:
         self.gain_db = state.change.gain_db
         self._calibrated_db = np.zeros((len(path.channels), N_LEVELS))
         self._calibrated_correlations = state.change.home_correlations.copy()
-        self._detect, self._box = bind(drift.detect, state)
-
-    def detect(self, sensitivity: float) -> bool:
-        """Judge the newest noise floors. Returns whether an alert or a change of shift is due."""
-        return self._detect(self._box, sensitivity)
+        self.detect = bind(drift.detect, state)
 
     def start_from(self, signature: Signature) -> None:
         """Measure change from a calibration."""

@@ -27,8 +27,8 @@ from baseline_rt.engine.model import Model
 from baseline_rt.engine.snapshot import StateDict, dump_arrays, load_arrays
 from baseline_rt.errors import SettingsError
 from baseline_rt.kernels import faults
+from baseline_rt.kernels.binding import bind
 from baseline_rt.kernels.filters import new_filters
-from baseline_rt.kernels.jit import bind
 from baseline_rt.kernels.noise_floor import NoiseFloor
 from baseline_rt.kernels.pipeline import (
     HAS_LOST_SAMPLES,
@@ -39,7 +39,7 @@ from baseline_rt.kernels.pipeline import (
     process_hop,
 )
 from baseline_rt.kernels.reliability import N_EVIDENCE, Quality
-from baseline_rt.kernels.repaired_covariances import write_covariances
+from baseline_rt.kernels.repaired_covariances import Covariances, write_covariances
 from baseline_rt.kernels.whitening import Scores
 from baseline_rt.kernels.window_stats import N_BANDS, N_LEVELS, N_MEASURES, WindowStats
 from baseline_rt.settings import DEFAULT_BANDS, Settings
@@ -75,10 +75,9 @@ class FeaturePipeline:
         self.covariances: Floats = covariances[0]
         self.set_aside, self.excluded = np.zeros((2, n_channels), bool)
         self._model = model
-        self._process, self._box = bind(process_hop, self.pipeline)
-        self._write_covariances, self._covariance_box = bind(
-            write_covariances, (self.pipeline.repair, self.pipeline.features, covariances)
-        )
+        self._process = bind(process_hop, self.pipeline)
+        sources = Covariances(self.pipeline.repair, self.pipeline.features, covariances)
+        self._write_covariances = bind(write_covariances, sources)
 
     @property
     def newest_segment(self) -> int:
@@ -97,11 +96,11 @@ class FeaturePipeline:
     def process(self) -> tuple[int, float, float]:
         """Run `pipeline.raw_uv` through. Returns flags, the reliability and the distance."""
         self.n_hops += 1
-        return self._process(self._box, self.n_hops - 1.0)
+        return self._process(self.n_hops - 1)
 
     def update_covariances(self) -> Floats:
         """Compute the latest window's band covariances, which most frames do not need."""
-        self._write_covariances(self._covariance_box, self.n_hops - 1.0)
+        self._write_covariances(self.n_hops - 1)
         return self.covariances
 
     def measure_against(self, statistics: Statistics | None, set_aside: Bools) -> None:
@@ -122,7 +121,7 @@ class FeaturePipeline:
                 decorrelator=np.ascontiguousarray(np.linalg.inv(factor)),
             )
             pipeline = pipeline._replace(scoring=scoring)
-        self._process, self._box = bind(process_hop, pipeline)
+        self._process = bind(process_hop, pipeline)
 
     def set_contact(self, quality: Floats) -> None:
         """Set the headset's own contact quality for each electrode, from 0 (none) to 1 (good)."""

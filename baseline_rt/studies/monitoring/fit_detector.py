@@ -14,7 +14,7 @@ from baseline_rt.engine.drift.detector import DriftDetector
 from baseline_rt.engine.model import DetectorModel, Layer, shipped_model
 from baseline_rt.errors import InvalidInputError
 from baseline_rt.kernels import change
-from baseline_rt.kernels.jit import bind
+from baseline_rt.kernels.binding import bind
 from baseline_rt.kernels.pipeline import NEW_LEVELS, NEW_SEGMENT
 from baseline_rt.studies.monitoring.episodes import LEAD_S, SOUND, draw_episode, draw_montage
 from baseline_rt.studies.monitoring.runs import step_through
@@ -157,12 +157,12 @@ def _observe(
     state = detector.state.change
     channel_row = np.zeros((n_channels, change.N_CHANNEL_INPUTS))
     headset_row = np.zeros(change.N_HEADSET_INPUTS)
-    write, box = bind(change.write_inputs, (state, channel_row, headset_row))
+    write = bind(change.write_inputs, change.Inputs(state, channel_row, headset_row))
     channel_rows, headset_rows = [], []
     for _ in _having(NEW_LEVELS, iter(()) if assessment.is_short.any() else steps):
         detector.detect(1.0)
         if is_wanted(path.n_hops * path.framing.hop_s):
-            write(box, 0.0)
+            write()
             channel_rows.append(channel_row.astype(np.float32))
             if state.totals[1] >= 2 and not np.isnan(channel_row[:, 0]).all():
                 headset_rows.append(headset_row.astype(np.float32))

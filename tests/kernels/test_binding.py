@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from baseline_rt.kernels.jit import bind
+from baseline_rt.kernels.binding import bind
 from baseline_rt.kernels.whitening import Schedule, Whitening, whiten_and_learn
 
 
@@ -19,5 +19,5 @@ def test_compiled_code_is_never_bound_to_an_array_of_another_layout(whitener):
     matrices = np.eye(3), np.eye(3), np.ones((2, 3))
     state = Whitening(row, weights, aligned, Schedule(1.0, 1.0), learned_s, mean, *matrices)
     bind(whiten_and_learn, state)
-    with pytest.raises(TypeError, match="was compiled for"):
+    with pytest.raises(TypeError, match="C-ordered, writable arrays of float64"):
         bind(whiten_and_learn, state._replace(whitener=whitener))
