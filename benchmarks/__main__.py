@@ -7,6 +7,7 @@ from pathlib import Path
 
 BENCHMARKS = (
     "engine",
+    "pauses",
     "service_latency",
     "service_capacity",
     "service_footprint",

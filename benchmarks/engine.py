@@ -29,11 +29,15 @@ _PEERS = {
 Contender = tuple[Callable[[Floats], object], int]
 
 
+def montage(n_channels: int) -> list[str]:
+    return [f"{_ROWS[index % len(_ROWS)]}{index + 1}" for index in range(n_channels)]
+
+
 class Race:
     """Contenders take turns on the same simulated signal, blinks included."""
 
     def __init__(self, n_channels: int, rate_hz: int = 256) -> None:
-        self.channels = [f"{_ROWS[index % len(_ROWS)]}{index + 1}" for index in range(n_channels)]
+        self.channels = montage(n_channels)
         self.rate_hz, self.hop = rate_hz, rate_hz // 4
         self._simulator = Simulator(self.channels, rate_hz, seed=n_channels, rails_uv=None)
         self._lead = self._simulator.read(_LEAD_S * rate_hz)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from baseline_rt.arrays import Bools, Floats, Ints
-from baseline_rt.engine.baseline.statistics import shrunk
+from baseline_rt.engine.baseline.statistics import isolate, shrunk
 from baseline_rt.engine.snapshot import StateDict, dump_arrays, load_arrays
 from baseline_rt.kernels.binding import bind
 from baseline_rt.kernels.geometry import matrix_power, move_riemann
@@ -185,7 +185,6 @@ class RecentringTracker(Tracker):
 
     def set_aside(self, channels: Bools) -> None:
         if np.flatnonzero(channels).tolist() != self._aside.tolist():
-            self._refresh()
             self._aside = np.flatnonzero(channels)
             self._refresh()
 
@@ -193,14 +192,9 @@ class RecentringTracker(Tracker):
         if self._aside.size:
             # These channels become what the whitener expects of them, whose logarithm is 0.
             state, ridge = self._state, self._state.ridge
-            self._isolate(state.row, (1 - ridge.floor) / (1 + ridge.share))
+            isolate(state.row, self._aside, (1 - ridge.floor) / (1 + ridge.share))
             state.weights.reshape(state.row.shape[1], -1)[self._aside] = 1.0
         super().step(seconds)
-
-    def _isolate(self, covariances: Floats, variance: float) -> Floats:
-        covariances[:, self._aside] = covariances[:, :, self._aside] = 0.0
-        covariances[:, self._aside, self._aside] = variance
-        return covariances
 
     def _tracked_arrays(self) -> dict[str, Floats]:
         names = "learned_s", "pending", "whitener"
@@ -210,12 +204,15 @@ class RecentringTracker(Tracker):
         self._kernel = bind(recentre_and_learn, self._state._replace(schedule=schedule))
 
     def _refresh(self) -> None:
-        (rows, columns), state = self._upper, self._state
-        tangent = np.empty(self._reference.shape)
-        tangent[:, rows, columns] = tangent[:, columns, rows] = state.pending
-        self._reference = move_riemann(self._reference, tangent)
-        state.pending[:] = 0.0
-        whitener = matrix_power(self._isolate(self._reference.copy(), 1.0), -0.5)
+        (rows, columns), pending = self._upper, self._state.pending
+        if pending.any():
+            tangent = np.empty(self._reference.shape)
+            tangent[:, rows, columns] = tangent[:, columns, rows] = pending
+            self._reference = move_riemann(self._reference, tangent)
+            pending[:] = 0.0
+        state, reference = self._state, self._reference.copy()
+        isolate(reference, self._aside, 1.0)
+        whitener = matrix_power(reference, -0.5)
         # Spare lanes repeat the last band, and so converge with it.
-        bands = np.minimum(np.arange(state.whitener.shape[2]), len(tangent) - 1)
+        bands = np.minimum(np.arange(state.whitener.shape[2]), len(whitener) - 1)
         state.whitener[:] = np.moveaxis(whitener[bands], 0, 2)

@@ -1,6 +1,7 @@
 """A baseline as JSON. Arrays are base64 of little-endian floats; nothing in it is executed."""
 
 import math
+from base64 import b64encode
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -26,6 +27,7 @@ MAX_BYTES = 256 * 2**20
 # Format 1 stores can hold pooled baselines of up to four times that, which must still open.
 MAX_STORED_BYTES = 10**9
 _MAX_VALUES = 5000
+_PIECE_BYTES = 3 * 2**16  # base64 takes three bytes at a time
 
 _Id = Annotated[str, msgspec.Meta(pattern=r"\A[0-9a-f]{16}\Z")]
 
@@ -74,11 +76,12 @@ def encode(baseline: BaselineData) -> bytes:
     """Encode a baseline in the current format."""
     windows, n_channels = baseline.windows, len(baseline.channels)
     rows, columns = np.triu_indices(n_channels)
+    flat_covariances = windows.covariances.reshape(*windows.covariances.shape[:2], -1)
     parts = {
         **windows._asdict(),
         **baseline.statistics._asdict(),
         **baseline.signature._asdict(),
-        "covariances": windows.covariances[..., rows, columns],
+        "covariances": flat_covariances.take(rows * n_channels + columns, axis=2),
     }
     layout = _layout(len(windows.features), n_channels, len(baseline.settings.bands))
     return msgspec.json.encode(
@@ -99,11 +102,21 @@ def encode(baseline: BaselineData) -> bytes:
             stride_s=windows.stride_s,
             shrinkage=baseline.statistics.shrinkage,
             arrays={
-                name: parts[name].astype(dtype, copy=False).tobytes()
+                name: _as_base64(np.ascontiguousarray(parts[name], dtype))
                 for name, (dtype, _, _) in layout.items()
             },
         )
     )
+
+
+def _as_base64(array: NDArray[Any]) -> Any:
+    pieces = [b64encode(piece) for piece in _pieces(array.reshape(-1).view(np.uint8).data)]
+    return msgspec.Raw(b"".join([b'"', *pieces, b'"']))
+
+
+def _pieces(data: memoryview) -> list[memoryview]:
+    """No other thread runs during one call on bytes, so a large baseline takes many calls."""
+    return [data[start : start + _PIECE_BYTES] for start in range(0, len(data), _PIECE_BYTES)]
 
 
 def decode(data: bytes, max_bytes: int) -> dict[str, Any]:
@@ -111,7 +124,8 @@ def decode(data: bytes, max_bytes: int) -> dict[str, Any]:
     if len(data) > max_bytes:
         raise BaselineFormatError(f"A baseline is at most {max_bytes >> 20} MB; this is larger.")
     # Base64 holds no comma or bracket, so this bounds what parsing can allocate.
-    if sum(map(data.count, b",[{")) > _MAX_VALUES:
+    counts = (sum(map(bytes(piece).count, b",[{")) for piece in _pieces(memoryview(data)))
+    if sum(counts) > _MAX_VALUES:
         raise BaselineFormatError(f"A baseline holds at most {_MAX_VALUES} values; this has more.")
     try:
         version = msgspec.json.decode(data, type=_Header).format
@@ -133,8 +147,9 @@ def _fields(file: _File) -> dict[str, Any]:
     arrays = {name: _array(file, name, *rule) for name, rule in layout.items()}
     rows, columns = np.triu_indices(len(channels))
     triangles = arrays["covariances"]
-    covariances = np.empty((*triangles.shape[:2], len(channels), len(channels)), np.float32)
-    covariances[..., rows, columns] = covariances[..., columns, rows] = triangles
+    pairs = np.empty((len(channels), len(channels)), np.int64)
+    pairs[rows, columns] = pairs[columns, rows] = np.arange(len(rows))
+    covariances = triangles.take(pairs, axis=2)
     covariance = arrays["covariance"]
     if (
         covariance.diagonal().min() < 1e-6

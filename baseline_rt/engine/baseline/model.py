@@ -20,6 +20,7 @@ from baseline_rt.engine.baseline.statistics import (
     Signature,
     Statistics,
     Windows,
+    mean_covariances,
     summarise,
 )
 from baseline_rt.errors import BaselineFormatError, BaselineMismatchError
@@ -56,6 +57,11 @@ class Baseline(BaselineData):
     def key(self) -> str:
         """Equal to `compatibility_key` of every stream that this baseline suits."""
         return compatibility_key(self.channels, self.rate_hz, self.settings)
+
+    @cached_property
+    def mean_covariances(self) -> Floats:
+        """Each band's Riemannian mean, which takes a fifth of a second at 64 channels."""
+        return mean_covariances(self.windows)
 
     def for_stream(self, channels: Sequence[str], rate_hz: float, settings: Settings) -> "Baseline":
         """This baseline in a stream's channel order, or an error that names what differs."""
@@ -100,7 +106,7 @@ class Baseline(BaselineData):
             windows=Windows(
                 windows.features[:, columns],
                 windows.weights[:, columns],
-                windows.covariances[:, :, order[:, None], order],
+                windows.covariances.take(order, axis=2).take(order, axis=3),
                 windows.stride_s,
             ),
             statistics=Statistics(

@@ -1,12 +1,14 @@
 """The data that a baseline holds, and the statistics that summarise its windows."""
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from baseline_rt.arrays import Bools, Floats
+from baseline_rt.arrays import Bools, Floats, Ints
+from baseline_rt.kernels.geometry import mean_riemann
+from baseline_rt.kernels.recentring import Ridge
 from baseline_rt.kernels.whitening import band_shares
 from baseline_rt.settings import Settings
 
@@ -38,6 +40,11 @@ Kind: TypeAlias = Literal["explicit", "passive"]
 
 # No feature of real EEG is this steady. It keeps a constant one, such as a reference, finite.
 _MIN_SPREAD_DB = 0.1
+# A narrow band has fewer frequencies than a large montage has channels, and re-referencing
+# lowers the rank too. A reference channel is silent altogether.
+RIDGE = Ridge(share=0.02, floor=1e-6)
+# Bounds the eigendecompositions when a large montage is recentred.
+_MAX_MEAN_ROWS = 256
 
 
 class Windows(NamedTuple):
@@ -87,18 +94,31 @@ class BaselineData:
     """Channels that gave no EEG to learn from. Their values are placeholders."""
 
 
-def blanked(windows: Windows, signature: Signature, channels: Bools) -> tuple[Windows, Signature]:
-    """Copies in which these channels are a steady 0 dB, and correlated with no other."""
-    features, weights = windows.features.copy(), windows.weights.copy()
-    columns = channels.repeat(features.shape[1] // len(channels))
-    features[:, columns], weights[:, columns] = 0.0, 1.0
-    is_kept, identity = np.outer(~channels, ~channels), np.eye(len(channels), dtype=np.float32)
-    covariances = np.where(is_kept, windows.covariances, identity)
-    quiet_db, wander_db = (np.where(channels[:, None], 0.0, its) for its in signature[:2])
-    return (
-        Windows(features, weights, covariances, windows.stride_s),
-        Signature(quiet_db, wander_db, np.where(is_kept, signature.correlations, identity)),
-    )
+def blank(windows: Windows, signature: Signature, channels: Bools) -> None:
+    """Make these channels a steady 0 dB, and correlated with no other."""
+    columns = channels.repeat(windows.features.shape[1] // len(channels))
+    windows.features[:, columns], windows.weights[:, columns] = 0.0, 1.0
+    signature.quiet_db[channels] = signature.wander_db[channels] = 0.0
+    isolate(windows.covariances, np.flatnonzero(channels), 1.0)
+    isolate(signature.correlations, np.flatnonzero(channels), 1.0)
+
+
+def isolate(covariances: NDArray[Any], channels: Ints, variance: float) -> None:
+    """Give these channels one variance, and no covariance with any other."""
+    covariances[..., channels, :] = covariances[..., channels] = 0.0
+    covariances[..., channels, channels] = variance
+
+
+def mean_covariances(windows: Windows) -> Floats:
+    """Each band's Riemannian mean over its clean windows."""
+    n_windows, n_bands, n_channels, _ = windows.covariances.shape
+    weights = windows.weights.reshape(n_windows, n_channels, n_bands).min(axis=1) + 1e-6
+    # Windows at even steps of the summed weight stand for all of them.
+    n_drawn = max(_MAX_MEAN_ROWS // n_channels, 16)
+    steps = (np.arange(n_drawn) + 0.5) / n_drawn
+    drawn = [np.searchsorted(total, steps * total[-1]) for total in weights.cumsum(axis=0).T]
+    covariances = windows.covariances[np.transpose(drawn), np.arange(n_bands)].astype(np.float64)
+    return mean_riemann(RIDGE.added_to(covariances), tolerance=0.05)
 
 
 def summarise(windows: Windows, settings: Settings) -> Statistics:

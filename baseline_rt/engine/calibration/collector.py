@@ -7,7 +7,7 @@ import numpy as np
 
 from baseline_rt.arrays import Bools, Floats, Ints
 from baseline_rt.engine.baseline.model import Baseline, compatibility_key, content_id
-from baseline_rt.engine.baseline.statistics import Kind, Signature, Windows, blanked, summarise
+from baseline_rt.engine.baseline.statistics import Kind, Signature, Windows, blank, summarise
 from baseline_rt.engine.features.pipeline import FeaturePipeline
 from baseline_rt.engine.features.reasons import BITS, advise_on_units, explain
 from baseline_rt.kernels import faults
@@ -168,14 +168,11 @@ class Collector:
     def learn(
         self, assessment: CollectionVerdict, kind: Kind, condition: str, created_at: float | None
     ) -> Baseline:
-        """Fit a baseline to an assessment that has enough clean signal."""
+        """Fit a baseline to an assessment that has enough clean signal. It takes the windows."""
         path, kept = self._path, slice(self._count - len(assessment.weights), self._count)
         weights = assessment.weights.astype(np.float32)
-        windows, signature = blanked(
-            Windows(self._features[kept], weights, self._covariances[kept], path.segment_s),
-            assessment.signature,
-            assessment.is_short,
-        )
+        windows = Windows(self._features[kept], weights, self._covariances[kept], path.segment_s)
+        blank(windows, assessment.signature, assessment.is_short)
         key = compatibility_key(path.channels, path.framing.rate_hz, path.settings)
         return Baseline(
             id=content_id(windows, kind, condition, key, created_at),
@@ -188,7 +185,7 @@ class Collector:
             seconds=max(self.seconds, self._nominal_s) - kept.start * path.segment_s,
             windows=windows,
             statistics=summarise(windows, path.settings),
-            signature=signature,
+            signature=assessment.signature,
             pooled_from=[],
             unlearned=[path.channels[index] for index in np.flatnonzero(assessment.is_short)],
         )

@@ -28,6 +28,7 @@ from baseline_rt.service.streams.checkpoint import Checkpoint
 from baseline_rt.service.streams.publisher import Publisher
 from baseline_rt.service.streams.requests import owner_of, revised
 from baseline_rt.service.streams.summary import SessionSummary
+from baseline_rt.settings import Settings
 from baseline_rt.sources.layout import Layout
 from baseline_rt.store.writes import SaveBaseline, SaveScreening, SaveSummary, Write
 
@@ -82,7 +83,7 @@ class Session:
         async with self._lock:
             request, repository = self.request, self._repository
             previous_id = self.checkpoint.baseline_id
-            selection = await repository.select_baseline(request, layout, previous_id)
+            selection = await self._select(request, layout, previous_id)
             path = await repository.new_recording_path(request.person) if request.record else None
             engine = self.checkpoint.new_engine(request, layout, selection, path)
             self.layout, self.engine, self._engine = layout, engine, engine
@@ -182,10 +183,11 @@ class Session:
             is_new_wearer = owner_of(after) != owner_of(before)
             names_baseline = "baseline" in change.model_fields_set
             if is_new_wearer or names_baseline or after.condition != before.condition:
-                selection = await self._repository.select_baseline(after, self.layout)
+                selection = await self._select(after, self.layout)
                 after = after.model_copy(update={"condition": selection.condition})
             if after.settings != before.settings:  # some settings can be checked only by an engine
                 Engine(engine.channels, engine.rate_hz, settings=after.settings)
+            await _prepare(after.settings, engine.baseline)
             if before.persistent or after.persistent:
                 await self.checkpoint.save(after, engine, selection)
             if not after.record:
@@ -230,7 +232,7 @@ class Session:
                 return
             after, selection = self._revised(baseline=None), None
             if self.engine:
-                selection = await self._repository.select_baseline(after, self.layout)
+                selection = await self._select(after, self.layout)
             self._adopt(after, selection, is_new_wearer=False)
             self.checkpoint.update(after, self.engine)
 
@@ -276,6 +278,7 @@ class Session:
             return
         is_explicit, adopted = learned[0].kind == "explicit", engine.would_adopt(learned)
         after = self._revised(baseline=None) if adopted else self.request
+        await _prepare(after.settings, adopted)
         try:
             if is_explicit or not self.checkpoint.wearer_erased:
                 await self._save_baselines(learned, after, adopted)
@@ -323,6 +326,7 @@ class Session:
                 if found is None or engine.baseline is not today:
                     return
                 message, pooled = found
+                await _prepare(self.request.settings, pooled)
                 screening = SaveScreening(repository.person(name), message)
                 await self._save_baselines(
                     [pooled] if pooled else [], self.request, pooled, screening
@@ -334,6 +338,16 @@ class Session:
             logger.warning("Earlier baselines could not be screened. %s", error)
 
     # Internals
+
+    async def _select(
+        self, request: StreamRequest, layout: Layout, previous_id: str | None = None
+    ) -> Selection:
+        """The baseline that the stream takes, made ready for its engine."""
+        selection = await self._repository.select_baseline(request, layout, previous_id)
+        if (baseline := selection.baseline) and baseline.channels != list(layout.channels):
+            baseline = await asyncio.to_thread(baseline.for_channels, layout.channels)
+        await _prepare(request.settings, baseline)
+        return selection._replace(baseline=baseline)
 
     def _adopt(
         self, after: StreamRequest, selection: Selection | None, is_new_wearer: bool
@@ -391,6 +405,12 @@ class Session:
         if self._screening:
             self._screening.cancel()
             self._screening = None
+
+
+async def _prepare(settings: Settings, baseline: Baseline | None) -> None:
+    """Do the slow part of taking a baseline on a thread, so that no other stream waits for it."""
+    if baseline and settings.alignment == "riemann":
+        await asyncio.to_thread(lambda: baseline.mean_covariances)
 
 
 def _interrupted(running: Calibration) -> Calibration:
