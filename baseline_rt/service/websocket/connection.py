@@ -13,7 +13,7 @@ from typing import Any, cast
 
 from websockets.frames import BINARY, CLOSE, CONT, PING, TEXT, CloseCode, Frame
 from websockets.http11 import Request
-from websockets.protocol import OPEN
+from websockets.protocol import OPEN, Event
 from websockets.server import ServerProtocol
 
 from baseline_rt.errors import BaselineError, InvalidInputError
@@ -23,6 +23,7 @@ from baseline_rt.service.errors import refusal
 from baseline_rt.service.limits import MAX_QUEUE_BYTES, MAX_SAMPLE_MESSAGE_BYTES, SHUTDOWN_GRACE_S
 from baseline_rt.service.streams.ingest import Ingest
 from baseline_rt.service.streams.manager import StreamManager
+from baseline_rt.service.websocket.framing import lone_binary_message
 from baseline_rt.service.websocket.routes import offered_subprotocols, route
 from baseline_rt.service.websocket.sender import SocketSender
 from baseline_rt.service.websocket.subscriber import SocketSubscriber
@@ -54,7 +55,7 @@ class Connection(asyncio.Protocol):
         self._sender: SocketSender | None = None
         self._fragments = bytearray()
         self._is_open = self._is_waiting = self._is_lost = self._has_answered = False
-        self.is_paused = False
+        self.is_paused = self._is_between_messages = False
         self._close_timer: asyncio.TimerHandle | None = None
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -63,7 +64,10 @@ class Connection(asyncio.Protocol):
 
     def data_received(self, data: bytes) -> None:
         self._has_answered = True
-        self._run_slice(self._read(data))
+        if self._sender and self._is_between_messages and (message := lone_binary_message(data)):
+            self._run_slice(self._sender.ingest.take(message))
+        else:
+            self._run_slice(self._read(data))
 
     def pause_writing(self) -> None:
         self.is_paused = True
@@ -123,13 +127,19 @@ class Connection(asyncio.Protocol):
     def _run_slice(self, work: Iterator[float]) -> None:
         """Run `work` until it asks to wait or its time is up. Reading pauses until it is done."""
         ends_at = time.monotonic() + _SLICE_S
-        for wait_s in work:
-            if wait_s or time.monotonic() > ends_at:
-                if not self._is_waiting and not self._transport.is_closing():
-                    self._transport.pause_reading()
-                self._is_waiting = True
-                asyncio.get_running_loop().call_later(wait_s, self._run_slice, work)
-                return
+        try:
+            for wait_s in work:
+                if wait_s or time.monotonic() > ends_at:
+                    if not self._is_waiting and not self._transport.is_closing():
+                        self._transport.pause_reading()
+                    self._is_waiting = True
+                    asyncio.get_running_loop().call_later(wait_s, self._run_slice, work)
+                    return
+        except InvalidInputError as error:
+            self.close(CloseCode.INVALID_DATA, str(error))
+        except Exception:
+            logger.exception("A WebSocket failed")
+            self._transport.abort()
         if self._is_waiting:
             self._is_waiting = False
             if self._is_lost:
@@ -138,31 +148,29 @@ class Connection(asyncio.Protocol):
                 self._transport.resume_reading()
 
     def _read(self, data: bytes) -> Iterator[float]:
-        protocol = self._protocol
         for start in range(0, len(data), _PARSE_BYTES):
             if start:
                 yield 0.0
-            protocol.receive_data(data[start : start + _PARSE_BYTES])
-            for event in protocol.events_received():
-                try:
-                    if isinstance(event, Request):
-                        yield from self._handshake(event)
-                    elif self._sender and isinstance(event, Frame):
-                        is_whole = event.opcode is BINARY and event.fin
-                        ingest = self._sender.ingest
-                        yield from (
-                            ingest.take(bytes(event.data))
-                            if is_whole
-                            else self._take(ingest, event)
-                        )
-                except InvalidInputError as error:
-                    self.close(CloseCode.INVALID_DATA, str(error))
-                except Exception:
-                    logger.exception("A WebSocket failed")
-                    self._transport.abort()
-                    return
+            for event in self._parse(data[start : start + _PARSE_BYTES]):
+                if isinstance(event, Request):
+                    yield from self._handshake(event)
+                elif self._sender and isinstance(event, Frame):
+                    try:
+                        yield from self._take(self._sender.ingest, event)
+                    except InvalidInputError as error:  # the peer's close may follow in `data`
+                        self.close(CloseCode.INVALID_DATA, str(error))
             # Only now, so that a pong or a close tells a sender that its samples were used.
             self._flush()
+
+    def _parse(self, data: bytes) -> list[Event]:
+        """The last byte goes in alone: if that ends an event, the parser holds no part of one."""
+        protocol = self._protocol
+        protocol.receive_data(data[:-1])
+        events = protocol.events_received()
+        protocol.receive_data(data[-1:])
+        last = protocol.events_received()
+        self._is_between_messages = bool(last) and protocol.current_size is None
+        return events + last
 
     def _whole_message(self, frame: Frame) -> bytes | None:
         """The message that this frame completes, if any."""
@@ -201,7 +209,7 @@ class Connection(asyncio.Protocol):
             self._held.enter_context(subscription)
 
     def _take(self, ingest: Ingest, frame: Frame) -> Iterator[float]:
-        """Handle any frame but a whole binary message."""
+        """Handle one of a sender's frames."""
         if frame.opcode is PING or frame.opcode is CLOSE:
             return ingest.drain()
         message = self._whole_message(frame)

@@ -12,7 +12,8 @@ from baseline_rt.service.auth.principal import Principal
 from baseline_rt.service.bus import to_json
 from baseline_rt.service.streams.ingest import IndexedIngest, Ingest
 from baseline_rt.service.streams.stream import Stream
-from baseline_rt.service.websocket.subscriber import Socket, text_frame
+from baseline_rt.service.websocket.framing import text_frame
+from baseline_rt.service.websocket.subscriber import Socket
 
 ACK_EVERY_S = 1.0
 _SAVE_EVERY_S = 5.0

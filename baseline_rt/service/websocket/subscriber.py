@@ -3,10 +3,8 @@
 import time
 from bisect import insort
 from collections import deque
-from functools import lru_cache
 from typing import NamedTuple, Protocol
 
-from websockets import frames
 from websockets.frames import CloseCode
 
 from baseline_rt.messages import Calibration, CalibrationState, Dropped, Message, Status
@@ -14,18 +12,9 @@ from baseline_rt.service import metrics
 from baseline_rt.service.auth.principal import Principal
 from baseline_rt.service.bus import to_json
 from baseline_rt.service.limits import MAX_QUEUE_BYTES, MAX_WAIT_S
+from baseline_rt.service.websocket.framing import text_frame
 
 _SUPERSEDED = frozenset({"frame", "feedback", "samples", "status"})
-
-
-def text_frame(data: bytes) -> bytes:
-    """A whole WebSocket text frame. A server's is not masked, so its header is its length's."""
-    return _frame_header(len(data)) + data
-
-
-@lru_cache(maxsize=4096)
-def _frame_header(n_bytes: int) -> bytes:
-    return frames.Frame(frames.TEXT, bytes(n_bytes)).serialize(mask=False)[:-n_bytes]
 
 
 class Socket(Protocol):
