@@ -7,10 +7,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple, Self
+from urllib.parse import urlencode
 
 import numpy as np
 import psutil
 
+from baseline_rt.api import INDEXED_HEADER
 from baseline_rt.sources.simulator import Simulator
 from benchmarks.load.wire import Reader, binary_frame, open_socket
 
@@ -47,33 +49,46 @@ class Outcome:
     def n_lost(self) -> int:
         return self.n_expected - len(self.delays_ms)
 
+    @property
+    def cpu_us_per_frame(self) -> float:
+        return 1e6 * self.cpu_s / self.n_expected
+
     def percentile_ms(self, percent: float) -> float:
         return float(np.percentile(self.delays_ms, percent))
 
 
 class Fleet:
-    """One sender and `n_clients` listeners for each stream."""
+    """One sender and `n_clients` listeners a stream. With none, the sender gets the frames."""
 
     def __init__(
-        self, port: int, streams: Sequence[str], n_clients: int = 1, n_signals: int = 16
+        self,
+        port: int,
+        streams: Sequence[str],
+        n_clients: int = 1,
+        n_signals: int = 16,
+        is_indexed: bool = False,
     ) -> None:
         self._selector = selectors.DefaultSelector()
-        self._n_clients = n_clients
+        self._n_clients = max(n_clients, 1)
+        self._start_time = time.time() if is_indexed else None
         self._n_rows = [0] * min(n_signals, len(streams))
-        self._senders = [open_socket(port, f"/v1/streams/{each}/samples") for each in streams]
+        query = urlencode({"indexed": is_indexed} | ({} if n_clients else {"types": "frame"}))
+        self._senders = [
+            open_socket(port, f"/v1/streams/{each}/samples?{query}") for each in streams
+        ]
         self._sent_at: list[dict[int, float]] = [{} for _ in streams]
-        for sent_at, stream in zip(self._sent_at, streams, strict=True):
-            for _ in range(n_clients):
-                reader = Reader(open_socket(port, f"/v1/streams/{stream}/ws"))
-                self._selector.register(reader.connection, selectors.EVENT_READ, (reader, sent_at))
+        for sent_at, stream, sender in zip(self._sent_at, streams, self._senders, strict=True):
+            listeners = [open_socket(port, f"/v1/streams/{stream}/ws") for _ in range(n_clients)]
+            for each in (sender, *listeners):
+                self._selector.register(each, selectors.EVENT_READ, (Reader(each), sent_at))
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        listeners = [key.data[0].connection for key in self._selector.get_map().values()]
+        connections = [key.fileobj for key in self._selector.get_map().values()]
         self._selector.close()
-        for connection in self._senders + listeners:
+        for connection in connections:
             connection.close()
 
     def preload(self, seconds: float) -> None:
@@ -118,7 +133,10 @@ class Fleet:
         stop = start + n_rows + (0 if start else seed * HOP // len(self._n_rows))
         self._n_rows[seed] = stop
         ends = range(max(WINDOW, (start // HOP + 1) * HOP), stop + 1, HOP)
-        return _Chunk(binary_frame(signal_uv(seed)[start:stop].tobytes()), ends)
+        data = signal_uv(seed)[start:stop].tobytes()
+        if self._start_time:
+            data = INDEXED_HEADER.pack(start, self._start_time + start / RATE_HZ) + data
+        return _Chunk(binary_frame(data), ends)
 
     def _send(self, index: int, chunks: list[_Chunk], outcome: Outcome) -> None:
         data, window_ends = chunks[index % len(chunks)]

@@ -1,6 +1,7 @@
 """The peer: FastAPI on uvicorn, tuned, with the same routes and no signal processing at all.
 
-It counts samples, and for every hop queues a frame of the real size for each client.
+It counts samples, and for every hop queues a frame of the real size for each client. A sender that
+names `types` is answered on its own socket, with no queue.
 """
 
 import asyncio
@@ -23,7 +24,7 @@ _VALUES = json.dumps(np.random.default_rng(0).normal(size=96).tolist(), separato
 
 
 @app.websocket("/v1/streams/{stream}/samples")
-async def take_samples(websocket: WebSocket, stream: str) -> None:
+async def take_samples(websocket: WebSocket, stream: str, types: str | None = None) -> None:
     await websocket.accept()
     n_rows, next_frame = 0, WINDOW
     async for data in websocket.iter_bytes():
@@ -31,6 +32,9 @@ async def take_samples(websocket: WebSocket, stream: str) -> None:
         while n_rows >= next_frame:
             frame = f'{{"type":"frame","t":{next_frame / RATE_HZ},"values":{_VALUES}}}'
             next_frame += HOP
+            if types:
+                await websocket.send_text(frame)
+                continue
             for queue in _queues[stream]:
                 with suppress(asyncio.QueueFull):
                     queue.put_nowait(frame)

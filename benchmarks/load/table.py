@@ -23,7 +23,7 @@ class LoadTable:
             f"{outcome.percentile_ms(99):.2f}",
             str(outcome.n_lost),
             f"{100 * outcome.cpu_s / outcome.seconds:.1f}",
-            f"{1e6 * outcome.cpu_s / outcome.n_expected:.0f}",
+            f"{outcome.cpu_us_per_frame:.0f}",
             f"{outcome.late_ms:.0f}",
         )
 
