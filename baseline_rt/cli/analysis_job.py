@@ -2,10 +2,11 @@
 
 from collections import Counter, deque
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, Self
 
 import typer
 
@@ -44,6 +45,10 @@ class AnalysisJob:
     changes: Mapping[str, Any]
     replays: bool
     """Whether no option asks for something else than a recorded stream gave."""
+
+    def reading_once(self) -> Self:
+        """The same job, which holds on to what it reads for as long as it is kept."""
+        return replace(self, read=cache(self.read))
 
     def start(self, file: Path) -> Analysis:
         """The analysis of a file, whose messages are yet to be taken."""
@@ -91,9 +96,10 @@ class AnalysisJob:
             stem = name.with_suffix("") if stems[file.with_suffix("")] == 1 else name
             try:
                 table = tables and _prepared(tables / f"{stem}.frames.{kind}", file)
-                summary = write_table(self.start(file), table, kind)
+                job = self.reading_once()
+                summary = write_table(job.start(file), table, kind)
                 if annotations:
-                    self.write_annotations(file, _prepared(annotations / f"{stem}-annot.txt", file))
+                    job.write_annotations(file, _prepared(annotations / f"{stem}-annot.txt", file))
                 rows.append(summarise_file(name.as_posix(), summary))
             except (BaselineError, OSError) as error:
                 typer.echo(f"error: {name}: {error}", err=True)

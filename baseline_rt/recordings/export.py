@@ -3,6 +3,7 @@
 The file is made a block at a time, since edfio would need all of it in memory.
 """
 
+import logging
 import math
 from collections import defaultdict
 from collections.abc import Iterator
@@ -15,10 +16,13 @@ from baseline_rt.engine.recording import Recording
 from baseline_rt.recordings.annotations import Annotation, annotations_of
 from baseline_rt.recordings.assessment import Assessment
 from baseline_rt.recordings.filling import MAX_UV, blocks, held_blocks, n_filled_rows, start_date
+from baseline_rt.recordings.names import listed
 
 _LOWEST, _HIGHEST = -(2**23), 2**23 - 1
 _LABEL_CHARS = 16
 _MONTHS = "JAN FEB MAR APR MAY JUN JUL AUG SEP OCT NOV DEC"
+
+logger = logging.getLogger(__name__)
 
 
 def bdf_chunks(recording: Recording, assessment: Assessment | None = None) -> Iterator[bytes]:
@@ -29,6 +33,8 @@ def bdf_chunks(recording: Recording, assessment: Assessment | None = None) -> It
     record_s = round(rows_per_record / rate_hz, 6)
     n_records = math.ceil(n_filled_rows(recording) / rows_per_record)
 
+    if altered := [name for name in recording.channels if _header_text(name) != name]:
+        logger.warning("BDF holds 16 ASCII characters of a name, which alters %s.", listed(altered))
     low_uv, high_uv = _ranges(recording)
     start = start_date(recording)
     offset_s = start.microsecond / 1e6 if start else 0.0
@@ -49,9 +55,12 @@ def bdf_chunks(recording: Recording, assessment: Assessment | None = None) -> It
     record, steps_per_uv = 0, (_HIGHEST - _LOWEST) / (high_uv - low_uv)
     for block in held_blocks(recording, rows_per_record):
         digital = np.rint((block - low_uv) * steps_per_uv + _LOWEST).astype("<i4")
-        for rows in digital.reshape(-1, rows_per_record, n_channels):
+        by_signal = digital.reshape(-1, rows_per_record, n_channels).swapaxes(1, 2)
+        packed = np.empty((*by_signal.shape, 3), np.uint8)
+        for byte in range(3):
+            packed[..., byte] = by_signal >> 8 * byte
+        for values in packed:
             text = _encoded(Annotation(record * record_s + offset_s, None, "")) + texts[record]
-            values = np.ascontiguousarray(rows.T).view(np.uint8).reshape(-1, 4)[:, :3]
             yield values.tobytes() + text.ljust(3 * text_values, b"\0")
             record += 1
 

@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import msgspec
+import numpy as np
 
 from baseline_rt.channels import tangent_names
 from baseline_rt.engine.engine import Engine
@@ -68,18 +69,30 @@ class FrameTable:
 
         types = dict.fromkeys(_TEXTS, pl.String) | dict.fromkeys(self._flags, pl.Boolean)
         schema = pl.Schema([(name, types.get(name, pl.Float64)) for name in self.columns])
-        rows = (
-            [*scalars, *map(_SEPARATOR.join, texts), *vectors]
-            for scalars, texts, vectors in self._rows(messages)
-        )
-        n_rows = max(_BATCH_CELLS // len(schema), 1)
+        rows, n_rows = self._rows(messages), max(_BATCH_CELLS // len(schema), 1)
+        numeric = [name for name in self.columns if name not in _TEXTS]
+
+        def table_of(batch: list[_Row]) -> pl.DataFrame:
+            # By way of NumPy, since polars takes rows of Python's numbers slowly.
+            numbers = np.array([row.scalars + row.vectors for row in batch], float)
+            texts = [[*map(_SEPARATOR.join, row.texts)] for row in batch]
+            parts = [
+                pl.DataFrame(
+                    numbers.reshape(-1, len(numeric)), numeric, orient="row", nan_to_null=True
+                ),
+                pl.DataFrame(texts, _TEXTS, orient="row"),
+            ]
+            return parts[0].hstack(parts[1]).select(self.columns).cast(schema)
+
         with TemporaryDirectory(prefix=".", dir=scratch) as folder:
             parts: list[Path] = []
             while (batch := list(islice(rows, n_rows))) or not parts:
                 parts.append(Path(folder, str(len(parts))))
-                pl.DataFrame(batch, schema, orient="row").write_parquet(parts[-1])
+                table_of(batch).write_ipc(parts[-1])
             whole = Path(folder, "whole")
-            pl.scan_parquet(parts, glob=False).sink_parquet(whole, row_group_size=n_rows)
+            pl.scan_ipc(parts, glob=False).sink_parquet(
+                whole, compression="snappy", row_group_size=n_rows
+            )
             with whole.open("rb") as file:
                 yield from iter(lambda: file.read(2**20), b"")
 

@@ -19,11 +19,11 @@ from baseline_rt.engine.baseline.model import Baseline
 from baseline_rt.engine.commands import BaselineRef, Command
 from baseline_rt.errors import RecordingError
 from baseline_rt.recordings.limits import MAX_COLUMNS
+from baseline_rt.recordings.opening import OWN_SIGNATURE
 
 SUFFIX = ".brt"
 FORMAT = 2
-SIGNATURE = b"\x89baseline-rt recording\0"
-MAGIC = SIGNATURE + FORMAT.to_bytes(2, "little")
+MAGIC = OWN_SIGNATURE + FORMAT.to_bytes(2, "little")
 MAX_BLOCK_BYTES = 2**30
 _SIZE_AND_CRC, _CRC = struct.Struct("<II"), struct.Struct("<I")
 
@@ -67,9 +67,9 @@ def encode_block(entries: Sequence[Entry]) -> bytes:
 def read_journal(file: IO[bytes]) -> tuple[Start, Iterator[Command]]:
     """Read how the engine was made. Its commands are read as they are asked for."""
     magic = file.read(len(MAGIC))
-    if not magic.startswith(SIGNATURE):
+    if not magic.startswith(OWN_SIGNATURE):
         raise RecordingError(f"Expected a recording made by baseline-rt (a {SUFFIX} file).")
-    if (found := int.from_bytes(magic[len(SIGNATURE) :], "little")) > FORMAT:
+    if (found := int.from_bytes(magic[len(OWN_SIGNATURE) :], "little")) > FORMAT:
         raise RecordingError(
             f"The recording has format {found}, and this version reads up to {FORMAT}. "
             "Upgrade baseline-rt."

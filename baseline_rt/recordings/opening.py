@@ -11,6 +11,7 @@ from typing import IO
 from baseline_rt.errors import LimitError, RecordingError
 from baseline_rt.recordings.limits import MAX_ZIP_RATIO
 
+OWN_SIGNATURE = b"\x89baseline-rt recording\0"
 _ZIP_MAGIC = b"PK\x03\x04"
 _SMALL_ZIP_BYTES = 2**24
 

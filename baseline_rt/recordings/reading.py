@@ -11,12 +11,11 @@ import numpy as np
 from baseline_rt.channels import find_channel, folded
 from baseline_rt.engine.recording import Recording
 from baseline_rt.errors import RecordingError
-from baseline_rt.recordings import journal
 from baseline_rt.recordings.formats.foreign import refuse_foreign
 from baseline_rt.recordings.layout import Hints
 from baseline_rt.recordings.limits import MAX_NAME_CHARS
 from baseline_rt.recordings.names import listed
-from baseline_rt.recordings.opening import first_bytes, opened
+from baseline_rt.recordings.opening import OWN_SIGNATURE, first_bytes, opened
 
 
 def read_recording(
@@ -57,12 +56,14 @@ def read_recording(
 
 
 def _read(file: IO[bytes], hints: Hints) -> Recording:
-    """Each reader is imported when needed, so that an EDF file does not wait for polars."""
-    from baseline_rt.recordings.formats import edf, own, through_mne
+    """A reader is imported when needed, so that an EDF file does not wait for polars or numba."""
+    from baseline_rt.recordings.formats import edf, through_mne
 
     start = first_bytes(file)
-    if start.startswith(journal.SIGNATURE):
-        return own.read_own(file, hints)
+    if start.startswith(OWN_SIGNATURE):
+        from baseline_rt.recordings.formats.own import read_own
+
+        return read_own(file, hints)
     if start.startswith(b"XDF:"):
         from baseline_rt.recordings.formats.xdf import read_xdf
 

@@ -9,7 +9,7 @@ from baseline_rt.engine.engine import Engine
 from baseline_rt.errors import BaselineError, RecordingError
 from baseline_rt.messages import Message
 from baseline_rt.recordings import journal
-from baseline_rt.recordings.opening import opened
+from baseline_rt.recordings.opening import OWN_SIGNATURE, opened
 from baseline_rt.settings import Settings
 
 
@@ -65,7 +65,7 @@ def replay(path: str | PathLike[str]) -> Iterator[Message]:
 def is_replayable(path: str | PathLike[str]) -> bool:
     """Whether the file is one of this program's recordings."""
     with opened(path) as file:
-        return file.read(len(journal.SIGNATURE)) == journal.SIGNATURE
+        return file.read(len(OWN_SIGNATURE)) == OWN_SIGNATURE
 
 
 @contextmanager

@@ -17,6 +17,7 @@ from baseline_rt.recordings.table_rows import Block, RowSorter, unclosed_quote
 
 BLOCK_CHARS = 2**23
 _HEAD_CHARS = 2**19
+_MAX_IRREGULAR_BLOCKS = 3  # after these, the rest of the file is likely to be so too
 _TIME_OF_DAY = r"(?:(\d+):)?(\d+):(\d+(?:[.,]\d+)?)"
 _DAY_S = 86_400.0
 
@@ -51,7 +52,10 @@ class TextTable:
         markers, sorter = _Markers(layout.marker_separator), RowSorter(self.head, layout)
         empty_rows: Counter[int] = Counter()  # by the sample that follows them
         n_rows = 0
-        for block in self._blocks({0, *numbers, *layout.markers}):
+        as_text = {*layout.markers, *(times if is_clock else ())}
+        is_plain = not (self.head.decimal_comma or as_text & {*eeg})
+        plain = {*numbers} - as_text if is_plain else set()
+        for block in self._blocks({0, *numbers, *layout.markers}, plain, {*eeg, *times} & plain):
             cells = block.cells
             values = cells.select(number.alias(str(i)) for i, number in numbers.items())
             kept, is_empty = sorter.sort(block, values)
@@ -60,7 +64,7 @@ class TextTable:
                 check_events(len(empty_rows), "gaps")
             # Titles and repeated names have no time, where an event's own row has one.
             is_data = kept
-            if layout.time is not None and layout.markers and not kept.all():
+            if times and layout.markers and not kept.all() and block.is_text(str(layout.time)):
                 is_data = kept | cells[str(layout.time)].str.contains(r"^-?\d").fill_null(False)
             for column in layout.markers:
                 markers.add(cells[str(column)].set(~is_data, None), kept, n_rows)
@@ -68,7 +72,8 @@ class TextTable:
             n_rows += len(values)
             check_values(n_rows * len(numbers))
             rows = np.column_stack([values[str(column)].to_numpy() for column in eeg])
-            samples += (rows * scales).tobytes()
+            rows *= scales
+            samples += rows.ravel().data
             for column in {*times, *layout.flags}:
                 others[column] += values[str(column)].to_numpy().tobytes()
         flags = {column: np.frombuffer(data) for column, data in others.items()}
@@ -86,32 +91,28 @@ class TextTable:
         _check_line(len(rest_of_line))
         return text + rest_of_line
 
-    def _blocks(self, wanted: set[int]) -> Iterator[Block]:
-        schema = {str(column): pl.String for column in range(max(wanted) + 1)}
-        line = self._n_skipped + 1
+    def _blocks(self, wanted: set[int], plain: set[int], needed: set[int]) -> Iterator[Block]:
+        """The `plain` columns come as numbers from a block that lacks none of the `needed`.
+
+        That takes half the time. Any other block comes as text, so that its faults can be named.
+        """
+        line, n_irregular = self._n_skipped + 1, 0
         text = "\n".join(self._lines[self._n_skipped :])
         while text:
             following = self._read(BLOCK_CHARS)
-            # Empty lines cost nothing on disk, but a whole row of cells in memory.
-            if text.count("\n") * len(wanted) > len(text) + BLOCK_CHARS // 8:
-                raise RecordingError(f"From line {line:,} on, most rows lack most of their cells.")
+            n_chars = len(text)
             text, separator = with_plain_separator(text, self.head.separator)
             data = text.encode()
-            table = pl.scan_csv(
-                # The first line keeps polars from taking the block for a compressed file.
-                b"\n" + data,
-                has_header=False,
-                skip_lines=1,
-                separator=separator,
-                schema=schema,
-                truncate_ragged_lines=True,
-                missing_columns="insert",
-                extra_columns="ignore",
-            )
-            try:
-                cells = table.select(pl.col(map(str, wanted)).str.strip_chars()).collect()
-            except pl.exceptions.PolarsError:
-                raise unclosed_quote(line) from None
+            # Empty lines cost nothing on disk, but a whole row of cells in memory.
+            n_lines = np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))
+            if n_lines * len(wanted) > n_chars + BLOCK_CHARS // 8:
+                raise RecordingError(f"From line {line:,} on, most rows lack most of their cells.")
+            tries = plain and n_irregular < _MAX_IRREGULAR_BLOCKS
+            cells = _split(data, separator, wanted, plain) if tries else None
+            if cells is None or any(cells[str(column)].has_nulls() for column in needed):
+                n_irregular += 1
+                if (cells := _split(data, separator, wanted, set())) is None:
+                    raise unclosed_quote(line)
             yield Block(data, separator, cells, line, not following)
             line += len(cells)
             text = following
@@ -146,6 +147,26 @@ class _Markers:
             for row, cell in zip(rows, labels.filter(is_new), strict=True)
             for label in (cell.split(self._separator) if self._separator else [cell])
         ]
+
+
+def _split(data: bytes, separator: str, wanted: set[int], numbers: set[int]) -> pl.DataFrame | None:
+    """The wanted cells; None if the text has no such rows, or one of `numbers` holds other text."""
+    table = pl.scan_csv(
+        # The first line keeps polars from taking the block for a compressed file.
+        b"\n" + data,
+        has_header=False,
+        skip_lines=1,
+        separator=separator,
+        schema={str(i): pl.Float64 if i in numbers else pl.String for i in range(max(wanted) + 1)},
+        truncate_ragged_lines=True,
+        missing_columns="insert",
+        extra_columns="ignore",
+    )
+    cells = (pl.col(str(i)) if i in numbers else pl.col(str(i)).str.strip_chars() for i in wanted)
+    try:
+        return table.select(cells).collect()
+    except pl.exceptions.PolarsError:
+        return None
 
 
 def _check_line(n_chars: int) -> None:

@@ -19,9 +19,19 @@ class Block(NamedTuple):
     data: bytes
     separator: str
     cells: pl.DataFrame
-    """The wanted cells as text, by their column's number."""
+    """The wanted cells by their column's number: text, or numbers if no sample lacks one."""
     first_line: int
     is_last: bool
+
+    def is_text(self, column: str) -> bool:
+        """Whether a column has been left as text."""
+        return self.cells[column].dtype == pl.String
+
+    def first_cell_is(self, pattern: str) -> pl.Series:
+        """Which rows begin with text that matches."""
+        if self.is_text("0"):
+            return self.cells["0"].fill_null("").str.contains(pattern)
+        return pl.repeat(False, len(self.cells), eager=True)
 
 
 class RowSorter:
@@ -38,10 +48,10 @@ class RowSorter:
     def sort(self, block: Block, values: pl.DataFrame) -> tuple[pl.Series, Bools]:
         """Which rows are samples, and which hold separators but no value and no marker."""
         cells = block.cells
-        is_skipped = cells["0"].str.contains(COMMENT.pattern).fill_null(False)
+        is_skipped = block.first_cell_is(COMMENT.pattern)
         has_eeg = _any(values, pl.col(self._eeg).is_not_null()) & ~is_skipped
         kept = _any(values, pl.col(self._needed).is_not_null()) & ~is_skipped
-        if self._layout.mixed_rows:
+        if self._layout.mixed_rows and block.is_text(self._eeg[0]):
             kept &= _any(cells, pl.col(self._eeg) != "")
         lines = _Lines(block)
         if block.is_last and kept.any():
@@ -142,7 +152,7 @@ class _Lines:
         self.widths: Ints = np.diff(np.flatnonzero(is_separator).searchsorted(self._bounds)) + 1
         # pandas writes a missing value in a table of one column as "".
         is_unquoted = data[starts] != ord('"')
-        has_no_text = (block.cells["0"].fill_null("") == "").to_numpy()
+        has_no_text = block.first_cell_is("^$").to_numpy()
         self.is_blank: Bools = (self.widths == 1) & is_unquoted & has_no_text
 
     def text(self, row: int) -> str:

@@ -13,7 +13,7 @@ _MICROVOLTS_IN = {
     "": 1e6,
 }
 # Besides the true prefixes, what a wrong encoding makes of µ.
-_VOLTAGE = r"(nano|micro|milli|[num]|(?:[?_]|[^\x00-\x7f]){1,6}|)[ -]?v(?:olts?)?"
+_VOLTAGE = r"(nano|micro|milli|[num]|(?:[?_]|\\x..|[^\x00-\x7f]){1,6}|)[ -]?v(?:olts?)?"
 _UNIT = re.compile(rf"[(\[]?{_VOLTAGE}[)\]]?", re.IGNORECASE)
 _LABEL_WITH_UNIT = re.compile(rf"(.+?)(?: in |[ _/(\[]+)({_VOLTAGE})[)\]]?", re.IGNORECASE)
 

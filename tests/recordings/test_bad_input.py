@@ -48,3 +48,10 @@ def test_a_missing_file_or_a_folder_is_named(tmp_path):
     for path in tmp_path / "absent.csv", tmp_path:
         with pytest.raises(RecordingError, match="Cannot read"):
             read_recording(path)
+
+
+def test_reading_another_programs_file_loads_no_numba(tmp_path):
+    (path := tmp_path / "a.edf").write_bytes(edf(dict(zip(MUSE, eeg(1024, 4).T, strict=True))))
+    code = "import sys, baseline_rt; baseline_rt.read_recording(sys.argv[1]); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code, path], text=True).split()
+    assert {"numba", "polars"}.isdisjoint(loaded)

@@ -1,11 +1,19 @@
+import io
 import struct
 
+import edfio
 import numpy as np
 import pytest
+import pyxdf
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from baseline_rt import read_recording
 from baseline_rt.errors import RecordingError
+from baseline_rt.recordings.formats.edf import read_edf
+from baseline_rt.recordings.formats.xdf import _gather, _load
+from baseline_rt.recordings.layout import Hints
 from tests.recordings.samples import MUSE, edf, eeg, xdf_stream
 
 SIGNAL = eeg(1024, 4)
@@ -53,13 +61,14 @@ def test_edf_with_breaks_places_gaps_and_annotations_on_the_rows_that_remain(rea
     assert recording.markers == [(128, "before"), (896, "after")]
 
 
-def test_edf_with_the_faults_of_old_writers(read):
+def test_edf_with_the_faults_of_old_writers(read, caplog):
     content = bytearray(edf(COLUMNS, annotations=[(1, "cafe")]).replace(b"cafe", b"caf\xe9"))
     content[:8], content[236:244] = b"16.09.11", b"-1      "
     content[8:1536] = content[8:1536].replace(b"  ", b"\0\0").replace(b"uV", b"\xb5V")
     recording = read(content[:-100])
     assert_allclose(recording.samples, SIGNAL[:768], atol=0.02)
-    assert recording.markers == [(256, "caf\ufffd")]
+    assert recording.markers == [(256, r"caf\xe9")]
+    assert "annotations hold bytes that are not UTF-8" in caplog.text
 
 
 def test_edf_that_mne_exports_has_its_padding_marked_and_no_invented_rails(tmp_path):
@@ -150,3 +159,51 @@ def test_a_damaged_unit_is_not_taken_for_volts(read):
 def test_edf_names_the_eeg_that_it_leaves_out_for_its_rate(read, caplog):
     assert read(edf({**COLUMNS, "O1": SIGNAL[::4, 0]})).channels == MUSE
     assert "Not taken as EEG: 'O1'" in caplog.text
+
+
+def test_xdf_labels_in_another_encoding_stay_apart(read, caplog):
+    cues = xdf_stream(2, "cues", "Markers", 0, [5001, 5002], [["grun"], ["gron"]])
+    content = b"XDF:" + xdf_stream(1, "a", "EEG", 256, STAMPS, SIGNAL[:, :2], ["Ru", "Ro"]) + cues
+    for plain, other in (b"grun", "grün"), (b"gron", "grön"), (b">Ru", ">Rü"), (b">Ro", ">Rö"):
+        content = content.replace(plain, other.encode("latin-1"))
+    recording = read(content)
+    assert recording.channels == [r"R\xfc", r"R\xf6"]
+    assert recording.markers == [(256, r"gr\xfcn"), (512, r"gr\xf6n")]
+    assert caplog.text.count("not UTF-8") == 2
+    with pytest.raises(RecordingError, match="unit of 'TP9' is damaged"):
+        read(b"XDF:" + muse_stream(unit="uV").replace(b">uV<", b">\xb5V<"))
+
+
+@given(
+    st.sampled_from(["int8", "int16", "int32", "int64", "float32", "double64"]),
+    st.lists(st.lists(st.booleans(), max_size=9), min_size=1, max_size=9),
+)
+def test_xdf_samples_with_and_without_stamps_are_those_of_pyxdf(kind, stamped):
+    def chunk(tag, content):
+        return struct.pack("<BIHI", 4, len(content) + 6, tag, 1) + content
+
+    rng, dtype = np.random.default_rng(0), np.dtype(kind.replace("double", "float"))
+    header = (
+        "<info><name>a</name><type>EEG</type><channel_count>3</channel_count><nominal_srate>256"
+        f"</nominal_srate><channel_format>{kind}</channel_format></info>"
+    )
+    content = b"XDF:" + chunk(2, header.encode()) + chunk(4, struct.pack("<dd", 0, 7))
+    for flags in [*stamped, [False]]:
+        rows = [
+            (struct.pack("<Bd", 8, rng.uniform(0, 99)) if flag else b"\0")
+            + rng.integers(-99, 99, 3).astype(dtype).tobytes()
+            for flag in flags
+        ]
+        content += chunk(3, bytes([1, len(rows)]) + b"".join(rows))
+    (theirs,), _ = pyxdf.load_xdf(io.BytesIO(content), dejitter_timestamps=False)
+    stamps, values = _load(*_gather(io.BytesIO(content), None))
+    assert_array_equal(values, theirs["time_series"])
+    assert_allclose(stamps, theirs["time_stamps"], atol=1e-9)
+
+
+@pytest.mark.parametrize(("kind", "peer"), [("edf", edfio.read_edf), ("bdf", edfio.read_bdf)])
+def test_edf_values_are_those_of_edfio_to_the_last_bit(kind, peer):
+    columns = dict(zip(MUSE, np.random.default_rng(0).uniform(-999, 999, (4, 76_800)), strict=True))
+    content = edf(columns, kind=kind)
+    theirs = np.column_stack([signal.data for signal in peer(content).signals])
+    assert_array_equal(read_edf(io.BytesIO(content), Hints()).samples, theirs)

@@ -65,3 +65,8 @@ def test_a_recording_too_long_for_memory_reads_back_and_exports_in_blocks(tmp_pa
     np.testing.assert_array_equal(recording.samples, signal)
     assert b"".join(bdf_chunks(recording)) == in_memory
     assert list(tmp_path.iterdir()) == [engine.path]
+
+
+def test_a_name_that_bdf_cannot_hold_is_reported(caplog):
+    list(bdf_chunks(Recording(np.zeros((256, 2)), ["Cz", "Schläfe"], 256)))
+    assert "alters 'Schläfe'" in caplog.text

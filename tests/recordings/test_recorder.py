@@ -113,7 +113,7 @@ def test_a_file_cut_anywhere_gives_all_its_whole_blocks(tmp_path):
 
 def test_a_newer_format_is_refused_by_name(tmp_path):
     path = tmp_path / "a.brt"
-    path.write_bytes(journal.SIGNATURE + b"\x03\x00")
+    path.write_bytes(journal.MAGIC[:-2] + b"\x03\x00")
     with pytest.raises(RecordingError, match=r"format 3.*Upgrade"):
         read_recording(path)
 

@@ -1,3 +1,4 @@
+import ctypes
 import subprocess
 import sys
 import time
@@ -85,6 +86,22 @@ def test_markers_share_the_signals_clock_or_are_flagged(bench, sending):
     wait_until(lambda: len(tap.markers) == 2)
     assert tap.markers[0] == ("cue é", pytest.approx(sent_at - 10, abs=1))
     assert tap.markers[1] == ("astray", pytest.approx(sent_at, abs=5))
+
+
+def test_names_and_markers_in_another_encoding_are_spelled_out(bench, sending):
+    name, lib = unique(), pylsl.lib.lib
+    info = pylsl.StreamInfo(name, "Markers", 1, 0, "string", name)
+    lib.lsl_append_child_value(info.desc().e, b"maker", "Müller".encode("latin-1"))
+    markers = pylsl.StreamOutlet(info)
+    tap = bench.open("lsl", address=sending(outlets.muse_lsl()).address, markers=name)
+    tap.wait_for_rows(1)
+    assert markers.wait_for_consumers(30)
+    lib.lsl_push_sample_str(markers.obj, (ctypes.c_char_p * 1)("grün".encode("latin-1")))
+    for length in 1000, 5000:
+        markers.push_sample(["x" * length])
+    tap.wait_for("streaming", "cut to 4,096")
+    wait_until(lambda: len(tap.markers) == 3)
+    assert [label for label, _ in tap.markers] == [r"gr\xfcn", "x" * 1000, "x" * 4096]
 
 
 def outlet(name="Muse", source_id="Muse01", uid="a", n_channels=5, host="pc", **fields):

@@ -1,12 +1,10 @@
 """EDF, EDF+ and BDF."""
 
-import warnings
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import IO, TypeAlias
+from typing import IO
 
-import edfio
 import numpy as np
 
 from baseline_rt.arrays import Floats
@@ -15,14 +13,12 @@ from baseline_rt.engine.recording import Recording
 from baseline_rt.errors import RecordingError
 from baseline_rt.recordings.assembly import assemble, markers_in
 from baseline_rt.recordings.formats.edf_annotations import read_annotations
+from baseline_rt.recordings.formats.edf_file import EdfFile, Signal
 from baseline_rt.recordings.formats.named import layout_by_names
 from baseline_rt.recordings.layout import Columns, FileLayout, Hints, Rails
-from baseline_rt.recordings.limits import check_columns, check_values
 from baseline_rt.recordings.names import listed
 from baseline_rt.recordings.units import is_voltage, scale_to_microvolts
 
-_File: TypeAlias = edfio.Edf | edfio.Bdf
-_Signal: TypeAlias = edfio.EdfSignal | edfio.BdfSignal
 _TRIGGER_BITS = 0xFFFF  # the rest of BioSemi's Status signal is the amplifier's state
 # Headers are read as Latin-1, in which these are µV as UTF-8 and Shift JIS writers spell it.
 _MICROVOLTS = ("\xc2\xb5V", "\xce\xbcV", "\x83\xcaV")
@@ -39,65 +35,48 @@ def is_edf(start: bytes) -> bool:
 def read_edf(file: IO[bytes], hints: Hints) -> Recording:
     """Read EDF or BDF. The file's size is trusted over the header's count of records."""
     try:
-        with warnings.catch_warnings(action="ignore"):
-            return _read(_open(file), hints)
+        return _read(EdfFile(file), hints)
     except RecordingError:
         raise
-    except (ValueError, ArithmeticError, LookupError, UnboundLocalError) as error:
-        # The library's own message may quote the header, which can hold a name.
+    except (ValueError, ArithmeticError, LookupError) as error:
+        # The error's own message may quote the header, which can hold a name.
         raise RecordingError(
             f"The EDF or BDF file is damaged: its header does not describe its data "
             f"({type(error).__name__}). Export it again."
         ) from None
 
 
-def _open(file: IO[bytes]) -> _File:
-    header = bytearray(file.read(256))
-    n_signals = int(header[252:256].strip(b" \0"))
-    check_columns(n_signals)
-    header += file.read(256 * max(n_signals, 0))
-    # Emotiv's TestBench pads its fields with NUL instead of spaces.
-    content = header.replace(b"\0", b" ")
-    is_bdf = content.startswith(b"\xff")
-    while block := file.read(2**24):
-        content += block
-        check_values(len(content) // (3 if is_bdf else 2))
-    if is_bdf:
-        return edfio.read_bdf(content, header_encoding="latin-1")
-    return edfio.read_edf(content, lazy_load_data=True, header_encoding="latin-1")
-
-
-def _read(edf: _File, hints: Hints) -> Recording:
-    signals: Sequence[_Signal] = edf.signals
-    if not signals or not edf.num_data_records:
+def _read(edf: EdfFile, hints: Hints) -> Recording:
+    signals = edf.signals
+    if not signals or not edf.n_records:
         raise RecordingError("The file holds no waveform: it has only a header or annotations.")
-    names = [signal.label.strip() for signal in signals]
-    types = ["EEG" if "eeg" in signal.transducer_type.casefold() else "" for signal in signals]
+    names = [signal.label for signal in signals]
+    types = ["EEG" if "eeg" in signal.transducer.casefold() else "" for signal in signals]
     layout = _at_one_rate(layout_by_names(names, None, types), signals)
     layout = layout.picking(hints.channels, names)
     eeg = [signals[channel.column] for channel in layout.channels]
-    if len({signal.sampling_frequency for signal in eeg}) > 1:
+    if len({signal.per_record for signal in eeg}) > 1:
         raise RecordingError(
             f"The channels {listed([signal.label for signal in eeg])} differ in their rates. "
             "Pick those of one rate with `channels`."
         )
-    rate_hz = round(eeg[0].sampling_frequency, 6)
-    n_rows = edf.num_data_records * eeg[0].samples_per_data_record
-    check_values(n_rows * len(eeg))
-    samples = np.empty((n_rows, len(eeg)))
-    for column, signal in enumerate(eeg):
-        samples[:, column] = signal.data * _scale(signal)
+    rate_hz = round(edf.rate_hz(eeg[0]), 6)
+    samples = edf.physical(eeg, [_scale(signal) for signal in eeg])
+    n_rows = len(samples)
 
     def stretched(column: int) -> Floats:
-        values = signals[column].data
+        try:
+            values = edf.physical([signals[column]], [1.0])[:, 0]
+        except (RecordingError, ValueError):  # a flag needs no range
+            values = edf.digital(signals[column]).astype(float).ravel()
         return values[np.arange(n_rows) * len(values) // n_rows]
 
     markers = [marker for i in layout.markers for marker in markers_in(stretched(i).round())]
-    if (status := find_channel(names, "Status")) is not None and len(
-        signals[status].digital
-    ) == n_rows:
-        markers += markers_in((signals[status].digital.astype(int) & _TRIGGER_BITS).astype(float))
-    gaps, annotations, filled_in = read_annotations(edf, eeg[0].samples_per_data_record, rate_hz)
+    status = find_channel(names, "Status")
+    if status is not None and signals[status].per_record == eeg[0].per_record:
+        codes = edf.digital(signals[status]).astype(int).ravel() & _TRIGGER_BITS
+        markers += markers_in(codes.astype(float))
+    gaps, annotations, filled_in = read_annotations(edf, eeg[0].per_record, rate_hz)
     layout = replace(layout, rate_hz=rate_hz, rails_uv=[*layout.rails_uv, *_rails(eeg)])
     columns = Columns(
         samples,
@@ -111,29 +90,27 @@ def _read(edf: _File, hints: Hints) -> Recording:
     return replace(recording, gaps=gaps) if gaps else recording
 
 
-def _at_one_rate(layout: FileLayout, signals: Sequence[_Signal]) -> FileLayout:
+def _at_one_rate(layout: FileLayout, signals: Sequence[Signal]) -> FileLayout:
     """Without the signals that are no voltage, or not at the rate that most EEG has."""
     voltages = [
         channel for channel in layout.channels if is_voltage(_unit(signals[channel.column]))
     ] or layout.channels
-    rates = [signals[channel.column].sampling_frequency for channel in voltages]
+    rates = [signals[channel.column].per_record for channel in voltages]
     usual = [rate for rate, _ in Counter(sorted(rates, reverse=True)).most_common(1)]
     kept = [channel for channel, rate in zip(voltages, rates, strict=True) if rate in usual]
     left_out = [channel.name for channel in layout.channels if channel not in kept]
     return replace(layout, channels=kept, left_out=[*layout.left_out, *left_out])
 
 
-def _unit(signal: _Signal) -> str:
-    return "uV" if signal.physical_dimension in _MICROVOLTS else signal.physical_dimension
+def _unit(signal: Signal) -> str:
+    return "uV" if signal.unit in _MICROVOLTS else signal.unit
 
 
-def _scale(signal: _Signal) -> float:
-    if signal.digital_min == signal.digital_max or signal.physical_min == signal.physical_max:
-        raise RecordingError(f"The header gives {signal.label!r} an empty range, so no scale.")
+def _scale(signal: Signal) -> float:
     return scale_to_microvolts(_unit(signal), signal.label)
 
 
-def _rails(eeg: Sequence[_Signal]) -> list[Rails]:
+def _rails(eeg: Sequence[Signal]) -> list[Rails]:
     """The stated range, unless an exporter merely fitted it to the data."""
     ranges = {tuple(sorted(edge * _scale(s) for edge in s.physical_range)) for s in eeg}
     low, high = next(iter(ranges))

@@ -37,6 +37,7 @@ def _read(file: IO[bytes], hints: Hints, samples: IO[bytes]) -> Recording:
     layout = FileLayout([Channel(name, i) for i, name in enumerate(start.channels)], start.rate_hz)
     layout = layout.picking(hints.channels, start.channels)
     picked = [channel.column for channel in layout.channels]
+    takes_all, is_zipped = picked == [*range(n_channels)], _is_zipped(file)
     gaps: list[RecordedGap] = []
     marks: list[Mark] = []
     contact: list[RecordedContact] = []
@@ -47,7 +48,7 @@ def _read(file: IO[bytes], hints: Hints, samples: IO[bytes]) -> Recording:
         match command:
             case Push():
                 rows = command.rows(n_channels)
-                samples.write(rows[:, picked].astype(np.float64).tobytes())
+                samples.write((rows if takes_all else rows[:, picked]).astype(np.float64).tobytes())
                 n_rows += len(rows)
                 if first_stamp is None and command.timestamp and math.isfinite(command.timestamp):
                     first_stamp = (n_rows + n_lost - 1, command.timestamp)
@@ -67,7 +68,7 @@ def _read(file: IO[bytes], hints: Hints, samples: IO[bytes]) -> Recording:
                 first_sample = command.state.n_samples
         if isinstance(samples, io.BytesIO):
             limits.check_values(n_rows * len(picked))
-        if _is_zipped(file):  # otherwise the file's own size bounds them
+        if is_zipped:  # otherwise the file's own size bounds them
             limits.check_events(len(gaps) + len(marks) + len(contact), "events")
     markers = _placed(marks, gaps, n_rows, start.rate_hz, first_sample)
     columns = Columns(_as_array(samples).reshape(-1, len(picked)), {}, markers)

@@ -5,6 +5,7 @@ import logging
 import re
 import struct
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import IO
 from xml.etree import ElementTree
@@ -18,6 +19,8 @@ from baseline_rt.errors import RecordingError
 from baseline_rt.recordings.assembly import assemble, markers_in
 from baseline_rt.recordings.contents import content_of
 from baseline_rt.recordings.formats.named import layout_by_names
+from baseline_rt.recordings.formats.xdf_samples import SampleDecoder, counted
+from baseline_rt.recordings.labels import LabelDecoder
 from baseline_rt.recordings.layout import Columns, Hints
 from baseline_rt.recordings.limits import MAX_COLUMNS, check_columns, check_events, check_values
 from baseline_rt.recordings.names import listed
@@ -38,7 +41,10 @@ class _Stream:
     id: int
     info: ElementTree.Element
     n_samples: int = 0
-    chunks: bytearray = field(default_factory=bytearray)
+    decoder: SampleDecoder | None = None
+    """For a stream that may be read, until it has been, or has turned out to be damaged."""
+    clock_chunks: bytearray = field(default_factory=bytearray)
+    """Its header, clock offsets and footer."""
 
     def text(self, name: str) -> str:
         return (self.info.findtext(name) or "").strip()
@@ -59,6 +65,19 @@ class _Stream:
     def is_markers(self) -> bool:
         is_irregular_text = self.text("channel_format") == "string" and not self.rate_hz
         return is_irregular_text or self.text("type").casefold() in ("marker", "markers")
+
+    def start_decoding(self) -> None:
+        with suppress(ValueError, LookupError):
+            self.decoder = SampleDecoder(self.n_channels, self.text("channel_format"), self.rate_hz)
+
+    def add(self, count: int, content: bytes) -> None:
+        """Damage counts only if this stream is then read."""
+        self.n_samples += count
+        try:
+            if self.decoder:
+                self.decoder.add(content)
+        except (ValueError, LookupError):
+            self.decoder = None
 
     def channel_texts(self, name: str) -> list[str]:
         texts = [(c.findtext(name) or "").strip() for c in self.info.iterfind("desc/channels/*")]
@@ -85,14 +104,18 @@ def _read(file: IO[bytes], hints: Hints) -> Recording:
     layout = layout.picking(hints.channels, names)
     units = eeg.channel_texts("unit")
     picked = [channel.column for channel in layout.channels]
-    samples = np.ascontiguousarray(values[:, picked], np.float64)
-    samples *= [scale_to_microvolts(units[column], names[column]) for column in picked]
+    scales = np.array([scale_to_microvolts(units[column], names[column]) for column in picked])
+    samples = np.empty((len(values), len(picked)))
+    for first in range(0, len(values), _FIRST_ROWS):
+        rows = slice(first, first + _FIRST_ROWS)
+        samples[rows] = values[rows, picked] * scales
     markers = [marker for i in layout.markers for marker in markers_in(values[:, i].astype(float))]
     for stream in streams:
         if stream is not eeg and stream.is_markers and stream.n_samples:
             check_events(len(markers) + stream.n_samples, "markers")
             markers += _placed(*_load(stream), stamps)
     flags = {column: values[:, column].astype(float) for column in layout.flags}
+    del values
     return assemble(layout, Columns(samples, flags, markers, stamps), hints)
 
 
@@ -115,32 +138,35 @@ def _chunks(file: IO[bytes]) -> Iterator[tuple[int, int, bytes, bytes]]:
 
 
 def _gather(file: IO[bytes], wanted: str | None) -> list[_Stream]:
-    """Sort the chunks by stream, checking the sizes that pyxdf would allocate on trust."""
+    """Sort the chunks by stream, and decode those of each stream that may be read."""
     streams: dict[int, _Stream] = {}
     needed: dict[int, int] = {}  # channels, by the id of each stream that may be read
     n_values = n_bytes = 0
+    decode = LabelDecoder("The XDF file's headers")
     for tag, stream_id, content, raw in _chunks(file):
         if tag == _STREAM_HEADER and stream_id not in streams:
             if len(content) > _MAX_HEADER_BYTES or len(streams) >= MAX_COLUMNS:
                 raise RecordingError("The XDF file has too many streams, or too long a header.")
-            stream = _Stream(stream_id, ElementTree.fromstring(content.decode(errors="replace")))
+            stream = _Stream(stream_id, ElementTree.fromstring(decode(content)))
             streams[stream_id] = stream
             if stream.is_markers or _matches(stream, wanted):
                 check_columns(stream.n_channels)
                 needed[stream_id] = max(stream.n_channels, 1)
+                stream.start_decoding()
         elif tag not in (_SAMPLES, _CLOCK_OFFSET, _FOOTER) or stream_id not in needed:
             continue
         elif tag == _FOOTER and not _WHOLE_COUNT.search(content):
             continue  # pyxdf fails on a count such as 2560.0, and can do without a footer
+        n_bytes += len(raw)
         if tag == _SAMPLES:
-            count = int.from_bytes(content[1 : 1 + content[0]], "little")
+            count = counted(content, 0)[0]
             if count * needed[stream_id] > len(content):
                 raise RecordingError("The XDF file is damaged: a chunk lacks its samples.")
-            streams[stream_id].n_samples += count
             n_values += count * needed[stream_id]
-        n_bytes += len(raw)
+            streams[stream_id].add(count, content)
+        else:
+            streams[stream_id].clock_chunks += raw
         check_values(max(n_values, n_bytes // 16))
-        streams[stream_id].chunks += raw
     return list(streams.values())
 
 
@@ -166,12 +192,21 @@ def _choose(streams: Sequence[_Stream], wanted: str | None) -> _Stream:
 
 def _load(stream: _Stream) -> tuple[Floats, np.ndarray]:
     """Stamps on the recorder's clock, with their jitter, which smoothing would hide gaps in."""
-    (loaded,), _ = pyxdf.load_xdf(io.BytesIO(MAGIC + stream.chunks), dejitter_timestamps=False)
-    stamps, values = loaded["time_stamps"], loaded["time_series"]
-    # pyxdf passes over chunks that it cannot read. It also drops one known bad last sample.
-    if len(stamps) < max(1, stream.n_samples - 1):
+    if stream.decoder is None:
         raise RecordingError(f"The XDF file is damaged: stream {stream.id} has unreadable chunks.")
-    return stamps, np.asarray(values, object if isinstance(values, list) else None)
+    (stamps, values), stream.decoder = stream.decoder.finish(), None
+    # pyxdf corrects the clock, but decodes slowly and replaces bad bytes. So it is given one
+    # chunk of no samples, and the stamps in its place.
+    empty = struct.pack("<BBHIBB", 1, 8, _SAMPLES, stream.id, 1, 0)
+    (loaded,), _ = pyxdf.load_xdf(
+        io.BytesIO(MAGIC + stream.clock_chunks + empty),
+        on_chunk=lambda none, _, header, __: (none, stamps, header),
+        dejitter_timestamps=False,
+    )
+    # It drops the last sample where that is known to be bad.
+    if (n_kept := len(loaded["time_stamps"])) < max(1, len(values) - 1):
+        raise RecordingError(f"The XDF file is damaged: stream {stream.id} belies its footer.")
+    return loaded["time_stamps"], values[:n_kept]
 
 
 def _placed(onsets: Floats, values: np.ndarray, stamps: Floats) -> list[RecordedMarker]:

@@ -5,6 +5,7 @@ import asyncio
 from baseline_rt.api import SourceRequest
 from baseline_rt.errors import SourceError
 from baseline_rt.profiles import Profile
+from baseline_rt.recordings.labels import LabelDecoder
 from baseline_rt.settings import MIN_RATE_HZ
 from baseline_rt.sources.continuity import Continuity
 from baseline_rt.sources.lsl.columns import ColumnMap, read_columns
@@ -13,7 +14,7 @@ from baseline_rt.sources.lsl.outlets import Outlet, OutletFinder
 from baseline_rt.sources.source import FatalSourceError, Feed, Source
 from baseline_rt.sources.threads import iterate_in_thread
 
-MAX_LABEL_CHARACTERS = 256
+MAX_LABEL_CHARACTERS = 4096
 OPENMUSE_SETTLING_S = 5.0
 """While OpenMuse fits its clock, its stamps jump as if samples were lost."""
 
@@ -64,12 +65,16 @@ class LslMarkers(Source):
         self._finder = OutletFinder(
             address, lambda each: each.is_text or not each.rate_hz, "markers"
         )
+        self._decode = LabelDecoder("The LSL outlet's markers")
 
     async def run(self, feed: Feed) -> None:
         def handle(item: str | OutletDescription | PulledChunk) -> None:
             if isinstance(item, PulledChunk):
                 for row, stamp in zip(item.rows.tolist(), item.stamps.tolist(), strict=True):
-                    feed.marker(",".join(map(_text, row))[:MAX_LABEL_CHARACTERS], stamp)
+                    label = ",".join(map(self._text, row))
+                    if len(label) > MAX_LABEL_CHARACTERS:
+                        feed.note(f"Markers are cut to {MAX_LABEL_CHARACTERS:,} characters.")
+                    feed.marker(label[:MAX_LABEL_CHARACTERS], stamp)
             else:
                 feed.note(item if isinstance(item, str) else None)
 
@@ -82,6 +87,5 @@ class LslMarkers(Source):
                     return
             await asyncio.sleep(self.max_backoff_s)
 
-
-def _text(value: bytes | float) -> str:
-    return value.decode(errors="replace") if isinstance(value, bytes) else f"{value:.15g}"
+    def _text(self, value: bytes | float) -> str:
+        return self._decode(value) if isinstance(value, bytes) else f"{value:.15g}"
