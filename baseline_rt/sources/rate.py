@@ -2,6 +2,8 @@
 
 import math
 from collections import deque
+from itertools import pairwise
+from statistics import median
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from baseline_rt.recordings.timestamps import (
     RATE_TOLERANCE,
     common_rate,
     contradicting_rate,
+    even_period,
 )
 
 SPAN_S = 6.0
@@ -20,7 +23,13 @@ _PACE_SPAN_S, _WRONG_AFTER_S = 2.0, 9.5
 # A quarter to four times the stated rate, with a margin for measuring.
 _SLOWEST, _FASTEST = 0.23, 4.3
 _UNSTEADY = 0.25
+_CLOCKLIKE = 0.04
+"""Two spans whose paces agree so closely come from a clock, and not from a congested link."""
 _FIRST_CHECK_S, _CHECK_EVERY_S, _CLEARED_AFTER_S = 1.0, 0.5, 2.0
+_SUDDEN_CHECKS, _REMEMBERED_CHECKS = 4, 60
+_SUDDEN_TOLERANCE, _HALF_RATE_SLOPE = 0.13, 0.9
+# A real BlueMuse's uneven stamps ran a second ahead after a backlog.
+_EVEN_OVERSHOOT_S, _UNEVEN_OVERSHOOT_S = 0.1, 1.25
 
 
 class RateMeter:
@@ -62,6 +71,7 @@ class PaceCheck:
         self._span_start: tuple[float, int] | None = None
         self._odd_spans: deque[tuple[float, float]] = deque(maxlen=8)  # seconds and pace
         self._n_good_spans = 0
+        self._backlog_s = 0.0
 
     def end_span(self, now: float, n_samples: int) -> None:
         """Judge the span that ends now. Call it once `due_at` or `due_samples` is reached."""
@@ -79,10 +89,14 @@ class PaceCheck:
         if not is_good and pace >= _SLOWEST:
             spans.append((seconds, pace))
         total_s = sum(seconds for seconds, _ in spans)
+        is_catching_up = pace > 1 and self._backlog_s > 0
+        self._backlog_s = max(self._backlog_s + seconds * (1 - pace), 0.0)
+        is_clocklike = len(spans) > 1 and abs(pace / spans[-2][1] - 1) < _CLOCKLIKE
+        is_proven = is_clocklike and not is_catching_up
         if self._n_good_spans >= 2:
             self.problem = None
-        elif total_s >= _WRONG_AFTER_S and self.problem is None:
-            rate_hz = self._nominal_hz * sum(seconds * pace for seconds, pace in spans) / total_s
+        elif (is_proven or total_s >= _WRONG_AFTER_S) and self.problem is None:
+            rate_hz = self._nominal_hz * median(pace for _, pace in spans)
             self.problem = (
                 f"{rate_hz:.0f} samples arrive each second, not {self._nominal_hz:g}, so frames "
                 "are unusable and nothing is learned. Open the stream with the true `rate_hz`, "
@@ -94,8 +108,9 @@ class PaceCheck:
 class TimestampCheck:
     """Notices a source whose timestamps contradict its stated rate. Times are seconds of signal.
 
-    At the start of a connection it is a problem at once, before any frame is usable. Later it must
-    outlast a block of stamps, which a backlog that catches up does not.
+    At the start of a connection it is a problem at once, before any frame is usable. Later it is
+    one within seconds if the lag moves in a straight line that no backlog explains. Anything
+    else must outlast a block of stamps, which a backlog that catches up does not.
     """
 
     def __init__(self, nominal_hz: float) -> None:
@@ -106,23 +121,52 @@ class TimestampCheck:
         self._numbers: list[Ints] = []
         self._signal_s = self._agreed_at = self._contradicted_at = 0.0
         self._due_at = _FIRST_CHECK_S
+        self._floors: deque[tuple[float, float]] = deque(maxlen=_REMEMBERED_CHECKS)
+        """For each check, the place and size in seconds of the least lag since the one before."""
+        self._n_fresh = 0
 
     def add(self, stamps: Floats, numbers: Ints) -> bool:
         """Take rows' stamps and their places among all samples. True if there is a new verdict."""
         self._stamps.append(stamps)
         self._numbers.append(numbers)
+        self._n_fresh += len(stamps)
         self._signal_s += len(stamps) / self._nominal_hz
         if self._signal_s < self._due_at:
             return False
-        # Frames are about to begin, so the first block is judged more often.
-        self._due_at = self._signal_s + (_CHECK_EVERY_S if self._signal_s < BLOCK_S else 1.0)
+        self._due_at = self._signal_s + _CHECK_EVERY_S
         block = slice(-round(BLOCK_S * self._nominal_hz), None)
-        self._stamps = [np.concatenate(self._stamps)[block]]
-        self._numbers = [np.concatenate(self._numbers)[block]]
-        self._judge(contradicting_rate(self._stamps[0], self._numbers[0], self._nominal_hz))
+        stamps, numbers = np.concatenate(self._stamps)[block], np.concatenate(self._numbers)[block]
+        self._stamps, self._numbers = [stamps], [numbers]
+        sudden_hz = self._sudden_rate(stamps, numbers)
+        measured_hz = sudden_hz or contradicting_rate(stamps, numbers, self._nominal_hz)
+        self._judge(measured_hz, is_proven=sudden_hz is not None)
         return True
 
-    def _judge(self, measured_hz: float | None) -> None:
+    def _sudden_rate(self, stamps: Floats, numbers: Ints) -> float | None:
+        """The rate of the last 2 s, if they prove it wrong by themselves."""
+        places_s = numbers[-self._n_fresh :] / self._nominal_hz
+        lags_s, self._n_fresh = stamps[-self._n_fresh :] - places_s, 0
+        self._floors.append((float(places_s[-1]), float(lags_s.min())))
+        floors = list(self._floors)
+        recent = pairwise(floors[-_SUDDEN_CHECKS:])
+        slopes = [(b[1] - a[1]) / (b[0] - a[0]) for a, b in recent if b[0] > a[0]]
+        if len(slopes) < _SUDDEN_CHECKS - 1:
+            return None
+        least, most = sorted((min(slopes), max(slopes)), key=abs)
+        if abs(least) < RATE_TOLERANCE / 2 or not 0 < most / least < 2:
+            return None
+        rows = slice(-round(_SUDDEN_CHECKS * _CHECK_EVERY_S * self._nominal_hz), None)
+        is_even = even_period(stamps[rows]) is not None
+        if most < 0:
+            if _overshoot_s([lag_s for _, lag_s in floors]) < (
+                _EVEN_OVERSHOOT_S if is_even else _UNEVEN_OVERSHOOT_S
+            ):
+                return None
+        elif not is_even and least < _HALF_RATE_SLOPE:
+            return None  # a crowded radio falls behind like this too
+        return contradicting_rate(stamps[rows], numbers[rows], self._nominal_hz, _SUDDEN_TOLERANCE)
+
+    def _judge(self, measured_hz: float | None, is_proven: bool) -> None:
         now = self._signal_s
         if measured_hz is None:
             self._agreed_at = now
@@ -130,7 +174,7 @@ class TimestampCheck:
                 self.problem = None
         else:
             self._contradicted_at = now
-            if now <= BLOCK_S or now - self._agreed_at >= _WRONG_AFTER_S:
+            if is_proven or now <= BLOCK_S or now - self._agreed_at >= _WRONG_AFTER_S:
                 self.problem = self.problem or self._describe(measured_hz)
         self.in_doubt = measured_hz is not None and self.problem is None
 
@@ -145,3 +189,11 @@ class TimestampCheck:
             f"second, not {self._nominal_hz:g}, so frames are unusable and nothing is learned. "
             f"Check that the source states its true rate, and {other_cause}."
         )
+
+
+def _overshoot_s(lags_s: list[float]) -> float:
+    """How far a falling lag is below any before its fall. A backlog only returns to those."""
+    top = len(lags_s) - 1
+    while top and lags_s[top - 1] - lags_s[top] > _CHECK_EVERY_S * RATE_TOLERANCE / 2:
+        top -= 1
+    return min(lags_s[: top + 1]) - lags_s[-1]

@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -148,13 +150,29 @@ def test_a_wrong_rate_is_a_problem_before_the_first_window_is_full(how, true_rat
     assert float(problem.split()[4]) == pytest.approx(true_rate_hz, rel=0.15)
 
 
+@pytest.mark.parametrize(
+    ("how", "true_rate_hz"),
+    [*product(STAMPINGS, [128, 512]), ("exactly", 200), ("exactly", 300)],
+)
+def test_a_rate_that_goes_wrong_later_is_a_problem_within_three_seconds(how, true_rate_hz):
+    numbers = np.arange(7680)
+    tap = run(np.r_[stamped(how, 256, numbers), 30 + stamped(how, true_rate_hz, numbers)], 256)
+    ((n_rows, _),) = tap.rate_problems
+    assert 0 < n_rows - 7680 < 3 * 256
+
+
+def test_a_backlog_that_is_made_up_at_a_steady_pace_is_no_wrong_rate():
+    steps = np.r_[np.ones(7680), 768, np.full(1536, 0.5), np.ones(5000)] / 256
+    assert run(steps.cumsum(), 256).rate_problems == []
+
+
 def test_chunks_sent_twice_are_a_problem_until_that_stops():
     chunks = np.arange(12_000).reshape(-1, 12)
     numbers = np.r_[chunks[:200].repeat(2, axis=0), chunks[200:600], chunks[600:].repeat(2, axis=0)]
     rows, problems = zip(*run(numbers.ravel() / 256, 256).rate_problems, strict=True)
     assert [problem and "each sample once" in problem for problem in problems] == [True, None, True]
     assert rows[0] < 512
-    assert rows[2] < 9600 + 14 * 256
+    assert rows[2] < 9600 + 3 * 256
 
 
 @pytest.mark.parametrize("how", STAMPINGS)

@@ -22,13 +22,12 @@ def steady(pace, seconds, chunk):
 
 @pytest.mark.parametrize("chunk", [12, 64, 128])
 @pytest.mark.parametrize("pace", [0.25, 0.5, 220 / 256, 1.2, 500 / 256, 4])
-def test_a_steady_wrong_pace_is_doubted_soon_and_a_problem_after_ten_seconds(pace, chunk):
+@pytest.mark.parametrize("right_for_s", [0, 21])
+def test_a_steady_wrong_pace_is_a_problem_within_three_spans(pace, chunk, right_for_s):
     check = PaceCheck(256)
-    now = send(
-        check, steady(pace, 4.5 / min(pace, 1), chunk)[: round(4.5 * 256 / chunk * pace) + 1]
-    )
-    assert (check.in_doubt, check.problem) == (True, None)
-    now = send(check, steady(pace, 6 + 3 / pace * chunk / 256 * 2, chunk), now)
+    now = send(check, steady(1, right_for_s, chunk))
+    span_s = 2 + chunk / (256 * pace)
+    now = send(check, steady(pace, (3 if right_for_s else 2.5) * span_s, chunk), now)
     assert float(check.problem.split()[0]) == pytest.approx(256 * pace, rel=0.03)
     send(check, steady(1, 7, chunk), now)
     assert (check.in_doubt, check.problem) == (False, None)
@@ -41,12 +40,21 @@ def test_a_steady_wrong_pace_is_doubted_soon_and_a_problem_after_ten_seconds(pac
         steady(5, 60, 64),
         steady(1000, 1, 64),
         [*steady(1, 10, 12), (3, 0), *steady(3, 1.5, 12), *steady(1, 20, 12)],
+        [*steady(1, 10, 12), (7, 0), *steady(2, 7, 12), *steady(1, 20, 12)],
         [(seconds, 2560) for seconds in [0.1, 3, 0.2, 8, 0.1, 0.1, 5, 0.1] * 5],
     ],
-    ids=["real time", "fast", "a file", "a backlog", "bursts"],
+    ids=["real time", "fast", "a file", "a backlog", "a slow backlog", "bursts"],
 )
 def test_other_senders_have_no_problem(arrivals):
     check, now = PaceCheck(256), (0.0, 0)
     for arrival in arrivals:
         now = send(check, [arrival], now)
         assert check.problem is None
+
+
+def test_a_pace_that_wavers_is_doubted_soon_and_a_problem_after_ten_seconds():
+    check, wavering = PaceCheck(256), [*steady(0.6, 2, 12), *steady(0.7, 2, 12)]
+    now = send(check, wavering * 2)
+    assert (check.in_doubt, check.problem) == (True, None)
+    send(check, wavering, now)
+    assert check.problem
