@@ -181,7 +181,9 @@ class Sender:
 
     def push(self, samples: "ArrayLike", timestamp: float | None = None) -> None:
         """Send `(n, channels)` µV. `timestamp` is the last one's Unix time; left out, now."""
-        self._run(self._sender.push(samples, timestamp))
+        # Waiting for the client's thread would cost ten times as much as sending.
+        if not self._sender.push_nowait(samples, timestamp):
+            self._run(self._sender.push(samples, timestamp))
 
     def skip(self, n_lost: int) -> None:
         """Count samples that the headset lost. They become an exact gap."""

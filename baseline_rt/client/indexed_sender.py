@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable
@@ -9,7 +10,8 @@ from contextlib import suppress
 from typing import NamedTuple, Self
 
 import msgspec
-from numpy.typing import ArrayLike
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 from websockets.asyncio.client import ClientConnection
 from websockets.exceptions import ConnectionClosed
 from websockets.frames import CloseCode
@@ -72,6 +74,8 @@ class AsyncSender:
         self._has_unsent, self._has_news = asyncio.Event(), asyncio.Event()
         self._failure: BaseException | None = None
         self._socket: ClientConnection | None = None
+        # `push_nowait` can come from another thread. This guards the index and what is held.
+        self._lock = threading.RLock()
 
     async def start(self) -> Self:
         """Connect. Only this first attempt raises if the service cannot be reached."""
@@ -95,20 +99,29 @@ class AsyncSender:
             if self._ack.session != session:
                 self.n_dropped += len(rows) - start
                 return
-            first_time = last_time - (len(rows) - 1 - start) / self._rate_hz
-            message = INDEXED_HEADER.pack(self.index, first_time) + part.tobytes()
-            self.index += len(part)
-            self._n_held += len(part)
-            self._held.append(chunk := _Chunk(self.index, len(part), message, time.monotonic()))
-            self._unsent.append(chunk)
+            self._hold(part, last_time - (len(rows) - 1 - start) / self._rate_hz)
             self._has_unsent.set()
         await asyncio.sleep(0)  # a loop that does nothing but push must let them be sent
+
+    def push_nowait(self, samples: ArrayLike, timestamp: float | None = None) -> bool:
+        """`push` from any thread. False, with nothing taken, where that would wait or raise."""
+        rows = as_rows(samples, self._n_channels)
+        last_time = time.time() if timestamp is None else timestamp
+        with self._lock:
+            is_simple = 0 < len(rows) <= ROWS_PER_MESSAGE and self._has_room(len(rows))
+            if not is_simple or self._task.done():
+                return False
+            self._hold(rows, last_time - (len(rows) - 1) / self._rate_hz)
+        if not self._has_unsent.is_set():
+            self._task.get_loop().call_soon_threadsafe(self._has_unsent.set)
+        return True
 
     async def skip(self, n_lost: int) -> None:
         """Count samples that the headset lost. They become an exact gap."""
         if n_lost < 0:
             raise InvalidInputError(f"Expected 0 or more lost samples, but got {n_lost}.")
-        self.index += int(n_lost)
+        with self._lock:
+            self.index += int(n_lost)
 
     async def close(self) -> None:
         """Wait until the service has every sample, then disconnect. The stream goes on."""
@@ -133,19 +146,31 @@ class AsyncSender:
             self._held.clear()  # so that `close` does not raise it again
             raise self._failure
 
+    def _hold(self, rows: NDArray[np.float32], first_time: float) -> None:
+        with self._lock:
+            message = INDEXED_HEADER.pack(self.index, first_time) + rows.tobytes()
+            self.index += len(rows)
+            self._n_held += len(rows)
+            self._held.append(chunk := _Chunk(self.index, len(rows), message, time.monotonic()))
+            self._unsent.append(chunk)
+
+    def _has_room(self, n_rows: int) -> bool:
+        return not self._held or self._n_held + n_rows <= self._buffer_s * self._rate_hz
+
     async def _make_room(self, n_rows: int) -> None:
-        while self._held and self._n_held + n_rows > self._buffer_s * self._rate_hz:
+        while not self._has_room(n_rows):
             if time.monotonic() - self._held[0].pushed_at < self._buffer_s:
                 await self._prompt_ack()
             else:
                 self._drop_oldest()
 
     def _drop_oldest(self) -> None:
-        oldest = self._held.popleft()
-        self._n_held -= oldest.n_rows
-        self.n_dropped += min(max(oldest.stop - self._ack.next, 0), oldest.n_rows)
-        if self._unsent and self._unsent[0] is oldest:
-            self._unsent.popleft()
+        with self._lock:
+            oldest = self._held.popleft()
+            self._n_held -= oldest.n_rows
+            self.n_dropped += min(max(oldest.stop - self._ack.next, 0), oldest.n_rows)
+            if self._unsent and self._unsent[0] is oldest:
+                self._unsent.popleft()
 
     async def _prompt_ack(self) -> None:
         """Wait briefly for an ack. The service answers a ping with one, once it is up to date."""
@@ -168,7 +193,8 @@ class AsyncSender:
         except (ConnectionClosed, TimeoutError):
             await socket.close()
             raise UnreachableError("The connection to the service was lost.") from None
-        self._unsent = deque(chunk for chunk in self._held if chunk.stop > self._ack.next)
+        with self._lock:
+            self._unsent = deque(chunk for chunk in self._held if chunk.stop > self._ack.next)
         return socket
 
     async def _run(self, socket: ClientConnection) -> None:
@@ -226,12 +252,13 @@ class AsyncSender:
                 self._on_message(each)
 
     def _acknowledge(self, ack: Ack) -> None:
-        # Another wearer, or another sender, has had the stream since.
-        if ack.session != self._ack.session or ack.next > self.index:
-            while self._held:
+        with self._lock:
+            # Another wearer, or another sender, has had the stream since.
+            if ack.session != self._ack.session or ack.next > self.index:
+                while self._held:
+                    self._drop_oldest()
+                self.index = self._first_index = ack.next
+            self._ack = ack
+            while self._held and self._held[0].stop <= ack.safe:
                 self._drop_oldest()
-            self.index = self._first_index = ack.next
-        self._ack = ack
-        while self._held and self._held[0].stop <= ack.safe:
-            self._drop_oldest()
         self._has_news.set()

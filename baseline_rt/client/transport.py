@@ -1,6 +1,7 @@
 """Requests and sockets to one service, with every failure turned into a `ServiceError`."""
 
 import os
+import ssl
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from functools import partial
@@ -51,7 +52,10 @@ class Transport:
         self._origin = _parse(url)
         self._headers = {"Authorization": f"Bearer {token}"} if token else {}
         self._has_own_token = bool(token)
-        self._http = httpx.AsyncClient(trust_env=False, verify=httpx.create_ssl_context())
+        # Plain HTTP needs no authorities, which take 20 ms to load. This context trusts none.
+        is_tls = self._origin.startswith("https:")
+        trust = httpx.create_ssl_context() if is_tls else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        self._http = httpx.AsyncClient(trust_env=False, verify=trust)
 
     async def call(
         self, method: str, path: str, reply: type[_Reply], body: object = None

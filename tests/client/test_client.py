@@ -159,3 +159,18 @@ def test_an_address_may_be_pasted_from_a_browser(server, ending):
 def test_a_malformed_address_is_refused(url):
     with pytest.raises(InvalidInputError, match="address"):
         Client(url)
+
+
+@pytest.mark.parametrize("buffer_s", [10, 600])
+def test_a_sender_that_races_its_own_thread_delivers_each_sample_once(server, client, buffer_s):
+    samples, received = np.arange(4 * 7680, dtype=np.float32).reshape(-1, 4), []
+    stream = client.open_stream("push", "race", channels=list("abcd"), rate_hz=256).id
+    options = {"types": "samples", "on_message": received.append, "buffer_s": buffer_s}
+    with client.open_sender(stream, **options) as sender:
+        for start in range(0, len(samples), 3):
+            sender.push(samples[start : start + 3], 1.8e9 + (start + 2) / 256)
+            assert sender.index == start + 3
+    waveform = [value for each in received if each.type == "samples" for value in each.values]
+    assert (waveform, sender.n_dropped) == (samples.ravel().tolist(), 0)
+    with pytest.raises(ServiceError, match="closed"):
+        sender.push(samples[:3])

@@ -62,7 +62,7 @@ def test_the_blocking_class_has_the_methods_of_the_asynchronous_one(twins):
         {
             name: list(inspect.signature(method).parameters)
             for name, method in inspect.getmembers(each, inspect.isfunction)
-            if not name.startswith("_") and name != "start"
+            if not name.startswith("_") and name not in ("start", "push_nowait")
         }
         for each in twins
     )
