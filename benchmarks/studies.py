@@ -15,9 +15,11 @@ from pathlib import Path
 import edfio
 import numpy as np
 from pyriemann.geometry.distance import distance_riemann
+from pyriemann.tangentspace import TangentSpace
+from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
-from baseline_rt import Engine, screen
+from baseline_rt import AlignmentTransformer, Engine, screen
 from baseline_rt.cli.app import app
 from baseline_rt.screening.history import MAX_HISTORY, screen_history
 from baseline_rt.screening.resampling import N_REPLICATES, SHRINKAGE
@@ -68,6 +70,30 @@ def against_pyriemann() -> None:
         ours_s, theirs_s = cpu_s(partial(screen, *data), 5), cpu_s(partial(plain_loop, *data), 2)
         ratio = theirs_s / ours_s
         print(f"{n_channels:8} {ours_s * 1e3:10.1f} {theirs_s * 1e3:13.0f} {ratio:6.1f}")
+
+
+def aligning() -> None:
+    """The transformer is causal, and so does more than its peers, which fit once."""
+    print(f"\n{'µs a row, for so many rows':32} {'1,000':>6} {'10,000':>8} {'peer':>8}")
+    for name, peer, shape in (
+        ("40 features", StandardScaler(), (40,)),
+        ("8 x 8 covariances", TangentSpace(), (8, 24)),
+        ("32 x 32 covariances", TangentSpace(), (32, 96)),
+    ):
+        rows = RNG.standard_normal((10_000, *shape))
+        rows = rows @ rows.mT if len(shape) > 1 else rows
+        ours = AlignmentTransformer().fit(rows[:200])
+        jobs = {"transformer": ours.transform, "Aligner": partial(one_by_one, ours)}
+        theirs_us = 1e3 * cpu_s(partial(peer.fit(rows[:200]).transform, rows[:1000]), 3)
+        for kind, job in jobs.items():
+            few_s, many_s = cpu_s(partial(job, rows[:1000]), 2), cpu_s(partial(job, rows))
+            print(f"{f'{kind}, {name}':32} {1e3 * few_s:6.1f} {1e2 * many_s:8.1f} {theirs_us:8.1f}")
+
+
+def one_by_one(transformer: AlignmentTransformer, rows: np.ndarray) -> None:
+    aligner = transformer.aligner()
+    for row in rows:
+        aligner.update(row)
 
 
 def live_screening(n_channels: int) -> Callable[[], object]:
@@ -159,6 +185,7 @@ def growth(root: Path) -> None:
 def main() -> None:
     with threadpool_limits(1), tempfile.TemporaryDirectory() as root:
         against_pyriemann()
+        aligning()
         growth(Path(root))
 
 
