@@ -251,6 +251,7 @@ class Epoch(BaseMessage, kw_only=True, tag="epoch"):
     quality: list[float]
     reliability: float
     reasons: list[Reason]
+    cursor: int | None = None
 
 
 class Samples(BaseMessage, kw_only=True, tag="samples"):

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from msgspec.structs import replace
 
-from baseline_rt.messages import Drift, DriftState, Event, Message, Shift, Status
+from baseline_rt.messages import Drift, DriftState, Epoch, Event, Message, Shift, Status
 
 
 class AlertLedger:
@@ -61,7 +61,7 @@ class EventLedger:
 
     def reconcile(self, message: Message) -> list[Message]:
         """What to deliver in place of `message`."""
-        if not isinstance(message, Event | Status):
+        if not isinstance(message, Event | Epoch | Status):
             return [message]
         if message.cursor is not None:
             self._cursor = max(self._cursor or 0, message.cursor)

@@ -10,12 +10,14 @@ from typing import Protocol, get_args
 import msgspec
 
 from baseline_rt.errors import InvalidInputError
-from baseline_rt.messages import Config, LoggedEvent, Marker, Message
+from baseline_rt.messages import Config, Epoch, LoggedEvent, Marker, Message
 from baseline_rt.service.auth.principal import Principal
 from baseline_rt.service.limits import MAX_EVENTS, MAX_MARKERS
 
 TYPES: frozenset[str] = frozenset(kind.type for kind in get_args(Message))
 _ALWAYS = frozenset({"config", "status", "dropped"})
+MAX_EPOCH_VALUES = 250_000
+"""Of the epochs kept for clients that miss them. As JSON, that fits in a client's queue."""
 
 to_json = msgspec.json.Encoder().encode
 
@@ -54,10 +56,17 @@ class Topic:
         self.wants_samples = False
         self.events: deque[LoggedEvent] = deque(maxlen=MAX_EVENTS)
         self.markers: deque[LoggedEvent] = deque(maxlen=MAX_MARKERS)  # apart, to evict no alert
+        self.epochs: deque[Epoch] = deque(maxlen=MAX_EVENTS)
 
-    def keep(self, event: LoggedEvent) -> None:
-        """Hold a numbered event for the clients that miss it."""
-        (self.markers if isinstance(event, Marker) else self.events).append(event)
+    def keep(self, event: LoggedEvent | Epoch) -> None:
+        """Hold a numbered event or epoch for the clients that miss it."""
+        if not isinstance(event, Epoch):
+            (self.markers if isinstance(event, Marker) else self.events).append(event)
+            return
+        self.epochs.append(event)
+        n_values = sum(len(each.values) for each in self.epochs)
+        while n_values > MAX_EPOCH_VALUES:
+            n_values -= len(self.epochs.popleft().values)
 
     def events_after(self, cursor: int) -> list[LoggedEvent]:
         """This wearer's events and markers after a cursor, in order."""
@@ -94,7 +103,7 @@ def _send(message: Message, subscribers: Iterable[Subscriber]) -> None:
             subscriber.offer(message, data)
 
 
-def _cursor_of(event: LoggedEvent) -> int:
+def _cursor_of(event: LoggedEvent | Epoch) -> int:
     return event.cursor or 0
 
 
@@ -102,7 +111,10 @@ def _join(subscriber: Subscriber, topics: list[Topic], after: int | None) -> Non
     """Greet a subscriber, and add it. Missed events go between the configs and the rest."""
     greeting = [topic.stamp(message) for topic in topics for message in topic.greeting()]
     if after is not None:
-        missed = (event for topic in topics for event in topic.events_after(after))
+        missed: list[LoggedEvent | Epoch] = []
+        for topic in topics:
+            missed += topic.events_after(after)
+            missed += (each for each in topic.epochs if _cursor_of(each) > after)
         greeting = [
             *(each for each in greeting if isinstance(each, Config)),
             *sorted(missed, key=_cursor_of),
@@ -127,7 +139,7 @@ class EventBus:
         self._cursor = max(self._cursor + 1, above + 1, time.time_ns() // 1000)
         return self._cursor
 
-    def log(self, topic: Topic, event: LoggedEvent) -> None:
+    def log(self, topic: Topic, event: LoggedEvent | Epoch) -> None:
         """Number an event that is about to be published, and keep it for those who miss it."""
         event.cursor = self.next_cursor()
         topic.keep(event)
@@ -149,6 +161,7 @@ class EventBus:
         topic.person, topic.wearer_session = person, secrets.token_hex(8)
         topic.events.clear()
         topic.markers.clear()
+        topic.epochs.clear()
         barred = [each for each in topic.subscribers if not each.principal.may_see(person)]
         self._dismiss(topic, barred, "The stream has another wearer.")
 

@@ -286,6 +286,7 @@ export interface Epoch {
   quality: number[];
   reliability: number;
   reasons: Reason[];
+  cursor: number | null;
 }
 
 /** The chosen metric with little delay, for neurofeedback. It is `held` during an artifact. */
