@@ -16,7 +16,7 @@ from baseline_rt.service.selection import Selection, named_baseline, select_base
 from baseline_rt.service.store_writer import Arguments, Result, StoreWriter
 from baseline_rt.sources.layout import Layout
 from baseline_rt.store.archive import Archive, export_person
-from baseline_rt.store.database import plain_faults
+from baseline_rt.store.faults import plain_faults
 from baseline_rt.store.history import History, history, list_baselines
 from baseline_rt.store.records import BaselineInfo, Delivery, PersonInfo, SavedStream
 from baseline_rt.store.store import Store
@@ -64,17 +64,25 @@ class Repository:
         wanted = self.person(name), device, like.key, like.condition, limit
         return await self._after_writes(self._store.recent_baselines, *wanted)
 
-    async def saved_stream_ids(self) -> list[str]:
-        """The ids of the persistent streams."""
-        return await self._after_writes(self._store.saved_stream_ids)
+    async def holders(self) -> dict[str, str | None]:
+        """Every saved stream's id, and in a cluster the lease that last held it."""
+        return await self._after_writes(self._store.holders)
+
+    async def streams_of(self, name: str, borrowers: bool = False) -> list[str]:
+        """The ids of a person's saved streams, and if asked of those with one of their baselines."""
+        return await self._after_writes(self._store.streams_of, self.person(name), borrowers)
 
     async def saved_stream(self, stream_id: str) -> SavedStream | None:
         """What brings back one persistent stream."""
         return await self._after_writes(self._store.saved_stream, stream_id)
 
-    async def tokens(self) -> list[StoredToken]:
-        """Everyone's tokens."""
-        return await self._after_writes(self._store.tokens)
+    async def tokens(self, name: str | None = None) -> list[StoredToken]:
+        """A person's tokens, or for None everyone's."""
+        return await self._after_writes(self._store.tokens, self.person(name) if name else None)
+
+    async def tally_tokens(self) -> tuple[int, float | None]:
+        """How many tokens there are, and when the last was made."""
+        return await self._after_writes(self._store.tally_tokens)
 
     async def oldest_delivery(self) -> Delivery | None:
         """The first in the webhook's outbox."""
@@ -103,6 +111,10 @@ class Repository:
     async def erase(self, name: str) -> None:
         """Remove every byte of a person."""
         await self._after_writes(self._store.erase, self.person(name))
+
+    async def finish_erasures(self) -> None:
+        """Delete the recordings of those whom another replica has erased."""
+        await self._after_writes(self._store.finish_erasures)
 
     async def import_baseline(self, name: str, device: str, file: IO[bytes]) -> BaselineInfo:
         """Store a baseline's file as the person's latest."""

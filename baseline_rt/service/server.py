@@ -87,7 +87,7 @@ def serve(
 
         async def run() -> None:
             await manager.tokens.load()
-            manager.unrestored = dict.fromkeys(await manager.repository.saved_stream_ids(), "")
+            manager.unrestored = dict.fromkeys(await manager.repository.holders(), "")
             if first_stream:
                 await _open_default(manager, first_stream, replay)
             await tasks.restore()

@@ -23,7 +23,7 @@ from baseline_rt.engine.baseline.model import Baseline
 from baseline_rt.errors import InvalidInputError, NotFoundError
 from baseline_rt.files import write_private
 from baseline_rt.messages import Screening
-from baseline_rt.store.database import plain_faults
+from baseline_rt.store.faults import plain_faults
 from baseline_rt.store.history import stored_baselines, stored_summaries
 from baseline_rt.store.people import Person
 from baseline_rt.store.records import BaselineInfo, StreamSummary
@@ -154,7 +154,7 @@ class Archive:
         """Add what the person lacks, or nothing if the archive is damaged. It can be repeated."""
         with plain_faults(store.folder.store_file), store.folder.staging() as staging:
             recordings = self._stage_recordings(store, person, staging)
-            with store.database.transaction() as connection:
+            with store.database.transaction(is_slow=True) as connection:
                 n_baselines = self._import_baselines(connection, person)
                 n_streams = self._import_streams(connection, person)
             for path in recordings:
@@ -167,6 +167,7 @@ class Archive:
             sizes = {path.name: path.stat().st_size for path in store.recordings(person)}
         for member in self._zip.infolist():
             if re.match("recordings/.", member.filename):
+                store.check_recordable()
                 name = _safe_file_name(member.filename)
                 # A recording only ever grows, so the longer of two copies holds the other.
                 if member.file_size > sizes.get(name, -1):

@@ -1,4 +1,4 @@
-"""The ways in which a data folder can fail."""
+"""The ways in which a store can fail."""
 
 from pathlib import Path
 
@@ -46,3 +46,14 @@ class NewerStoreError(StoreError):
             f"version reads up to {known}) and has been left as it is. Upgrade baseline-rt, "
             "or choose another folder with --data-dir."
         )
+
+
+class UnreachableStoreError(StoreError):
+    """A server that holds the data does not answer, so any other write would fail too."""
+
+
+class LeaseLostError(StoreError):
+    """A write was refused because its stream is no longer this replica's."""
+
+    def __init__(self) -> None:
+        super().__init__("Another replica has taken over this stream.")

@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,6 +15,7 @@ from baseline_rt.store.errors import FolderInUseError
 
 PRIVATE_FOLDER, PRIVATE_FILE = 0o700, 0o600
 STORE_NAME = "store.sqlite3"
+_ABANDONED_S = 3600.0
 
 
 def default_folder() -> Path:
@@ -22,12 +24,16 @@ def default_folder() -> Path:
 
 
 class DataFolder:
-    """A folder that this process alone holds, until it calls `close` or ends in any way."""
+    """A folder that this process alone holds, until it calls `close` or ends in any way.
 
-    def __init__(self, path: Path | None) -> None:
+    Its recordings may lie in a `shared_recordings` folder instead, which other replicas use too.
+    """
+
+    def __init__(self, path: Path | None, shared_recordings: Path | None = None) -> None:
         self.path = path = (path or default_folder()).expanduser().absolute()
         self.store_file = path / STORE_NAME
-        self.recordings = path / "recordings"
+        self.is_shared = shared_recordings is not None
+        self.recordings = (shared_recordings or path / "recordings").expanduser().absolute()
         self.token_file, self.link_file = path / "store.token", path / "store.html"
         self.webhook_secret_file = path / "store.webhook-secret"
         self._url_file = path / "store.url"
@@ -47,8 +53,11 @@ class DataFolder:
         except filelock.Timeout:
             raise FolderInUseError(self.path, _read_note(self._url_file)) from None
         self._remove_notes()
-        for entry, mode in (self.store_file, PRIVATE_FILE), (self.recordings, PRIVATE_FOLDER):
-            _restrict(entry, mode)
+        _restrict(self.store_file, PRIVATE_FILE)
+        if self.is_shared:
+            self.recordings.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
+        else:
+            _restrict(self.recordings, PRIVATE_FOLDER)
 
     @contextmanager
     def staging(self) -> Iterator[Path]:
@@ -60,10 +69,13 @@ class DataFolder:
     def remove_partial_files(self) -> None:
         """Delete what an import or an erase was writing when it was killed."""
         for path in [*self.path.glob(f"store{PARTIAL}*"), *self.recordings.rglob(f".*{PARTIAL}")]:
-            if path.is_dir():
-                shutil.rmtree(path)
-            else:
-                path.unlink(missing_ok=True)
+            with suppress(FileNotFoundError):
+                if self.is_shared and time.time() - _changed_at(path) < _ABANDONED_S:
+                    continue  # another replica may be writing it
+                if path.is_dir():
+                    shutil.rmtree(path)
+                else:
+                    path.unlink()
 
     def announce(self, url: str, local_token: str | None = None) -> None:
         """Note the service's URL and local token, for this account's other processes."""
@@ -88,6 +100,10 @@ class DataFolder:
 
     def _is_ours(self, entry: Path) -> bool:
         return entry == self.recordings or entry.stem == self.store_file.stem
+
+
+def _changed_at(path: Path) -> float:
+    return max(each.stat().st_mtime for each in (path, *path.glob("*")))
 
 
 def _read_note(path: Path) -> str | None:

@@ -73,6 +73,8 @@ class SavedStream(msgspec.Struct, frozen=True):
     baseline_id: str | None = None
     state: bytes | None = None
     progress: bytes | None = None
+    holder: str | None = None
+    machine: str | None = None
 
 
 class Delivery(msgspec.Struct, frozen=True):

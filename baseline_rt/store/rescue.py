@@ -17,9 +17,9 @@ from baseline_rt.engine.baseline.codec import MAX_STORED_BYTES
 from baseline_rt.engine.baseline.model import Baseline
 from baseline_rt.errors import ConflictError, StoreError
 from baseline_rt.messages import Screening
-from baseline_rt.store.database import check_format
 from baseline_rt.store.folder import PRIVATE_FOLDER, STORE_NAME, DataFolder
 from baseline_rt.store.records import PersonInfo, StreamSummary
+from baseline_rt.store.sqlite import check_format
 from baseline_rt.store.store import Store
 from baseline_rt.store.tables import baselines, contents, people, requests, summaries
 from baseline_rt.store.writes import describe, put_baseline, summary_values

@@ -1,4 +1,4 @@
-"""People, their baselines and their persistent streams, in one data folder."""
+"""People, their baselines and their persistent streams, in a data folder or a shared database."""
 
 import shutil
 import threading
@@ -14,11 +14,13 @@ from sqlalchemy import Connection, Select, bindparam, delete, func, insert, sele
 
 from baseline_rt.engine.baseline.codec import MAX_STORED_BYTES
 from baseline_rt.engine.baseline.model import Baseline
-from baseline_rt.errors import NotFoundError, StoreError
-from baseline_rt.store.database import Database, plain_faults
+from baseline_rt.errors import ConflictError, NotFoundError, StoreError
+from baseline_rt.store.database import Database
+from baseline_rt.store.faults import plain_faults
 from baseline_rt.store.folder import PRIVATE_FOLDER, DataFolder
 from baseline_rt.store.people import ANONYMOUS, Person, clean_name
 from baseline_rt.store.records import Delivery, PersonInfo, SavedStream
+from baseline_rt.store.sqlite import SqliteDatabase
 from baseline_rt.store.tables import (
     baselines,
     contents,
@@ -39,12 +41,18 @@ class Store:
     """Holds a data folder until it is closed.
 
     Any thread may call it. Every method but `person` waits for the disk, and raises `StoreError`
-    if that fails.
+    if that fails. With a shared `database`, recordings are kept only in `shared_recordings`.
     """
 
-    def __init__(self, folder: Path | None = None) -> None:
-        self.folder = DataFolder(folder)
-        self.database = Database(self.folder.store_file)
+    def __init__(
+        self,
+        folder: Path | None = None,
+        database: Database | None = None,
+        shared_recordings: Path | None = None,
+    ) -> None:
+        self.folder = DataFolder(folder, shared_recordings)
+        self.database = database or SqliteDatabase(self.folder.store_file)
+        self._keeps_recordings = database is None or self.folder.is_shared
         self._handles: WeakValueDictionary[str, Person] = WeakValueDictionary()
         self._handles_lock = threading.Lock()
         with ExitStack() as on_failure, plain_faults(self.folder.store_file):
@@ -54,7 +62,7 @@ class Store:
             self.database.open()
             on_failure.pop_all()
         with suppress(StoreError):  # it stays on the list, and need not stop the service
-            self._finish_erasures()
+            self.finish_erasures()
 
     def __enter__(self) -> Self:
         return self
@@ -113,10 +121,21 @@ class Store:
             query = _owned_by(person).where(baselines.c.id == baseline_id).limit(1)
             return connection.scalar(query) is not None
 
-    def saved_stream_ids(self) -> list[str]:
-        """The ids of the persistent streams."""
+    def holders(self) -> dict[str, str | None]:
+        """Every saved stream's id, and in a cluster the lease that last held it."""
         with self.database.transaction() as connection:
-            return list(connection.scalars(select(requests.c.stream)))
+            return dict(connection.execute(select(requests.c.stream, requests.c.holder)).all())
+
+    def streams_of(self, person: Person, borrowers: bool = False) -> list[str]:
+        """The ids of a person's saved streams, and if asked of those with one of their baselines."""
+        owner = select(people.c.row).where(people.c.name == person.name).scalar_subquery()
+        is_theirs = requests.c.person == owner
+        if borrowers:
+            is_theirs |= requests.c.baseline.in_(
+                _owned_by(person).with_only_columns(baselines.c.id)
+            )
+        with self.database.transaction() as connection:
+            return list(connection.scalars(select(requests.c.stream).where(is_theirs)))
 
     def saved_stream(self, stream_id: str) -> SavedStream | None:
         """The persistent stream with this id, if there is one."""
@@ -125,7 +144,8 @@ class Store:
             if row is None:
                 return None
             request, is_erased = msgspec.json.decode(row.request, type=dict), row.person is None
-        return SavedStream(stream_id, request, is_erased, row.baseline, row.state, row.progress)
+        kept = row.baseline, row.state, row.progress, row.holder, row.machine
+        return SavedStream(stream_id, request, is_erased, *kept)
 
     def recordings_folder(self, person: Person) -> Path:
         """Where this person's recordings go, so that export and erase find them."""
@@ -155,17 +175,25 @@ class Store:
             )
         )
         with self.database.transaction() as connection:
-            rows = connection.execute(select(people.c.name, *totals).order_by(people.c.name))
-            return [PersonInfo(*row) for row in rows]
+            rows = connection.execute(select(people.c.name, *totals)).all()
+        return [PersonInfo(*row) for row in sorted(rows)]  # each database has its own collation
 
-    def tokens(self) -> list[StoredToken]:
-        """Everyone's tokens, oldest first."""
+    def tokens(self, person: Person | None = None) -> list[StoredToken]:
+        """A person's tokens, or everyone's, oldest first."""
         query = select(tokens, people.c.name).join(people).order_by(tokens.c.created_at)
+        query = query.where(people.c.name == person.name) if person else query
         with self.database.transaction() as connection:
             return [
                 StoredToken(row.id, row.name, row.digest, row.created_at, row.expires_at)
                 for row in connection.execute(query)
             ]
+
+    def tally_tokens(self) -> tuple[int, float | None]:
+        """How many tokens there are and when the last was made, which any change alters."""
+        query = select(func.count(), func.max(tokens.c.created_at))
+        with self.database.transaction() as connection:
+            count, latest = connection.execute(query).one()
+        return count, latest
 
     def oldest_delivery(self) -> Delivery | None:
         """The first in the webhook's outbox."""
@@ -200,16 +228,20 @@ class Store:
                 with self._handles_lock:
                     self._handles.pop(person.name, person).erased = True
         finally:
-            self._finish_erasures()
+            self.finish_erasures()
 
-    def _make_recordings_folder(self, connection: Connection, person: Person) -> Path:
-        query = select(people.c.folder).where(people.c.row == enrol(connection, person))
-        folder = self.folder.recordings / str(connection.scalar(query))
-        self.folder.recordings.mkdir(PRIVATE_FOLDER, exist_ok=True)
-        folder.mkdir(PRIVATE_FOLDER, exist_ok=True)
-        return folder
+    def check_recordable(self) -> None:
+        """Raise `ConflictError` if there is no folder for recordings."""
+        if not self._keeps_recordings:
+            raise ConflictError(
+                "This replica keeps no recordings. Start every replica with a --recordings-dir "
+                "that they all share."
+            )
 
-    def _finish_erasures(self) -> None:
+    def finish_erasures(self) -> None:
+        """Delete the recordings of those who have been erased, if they can be reached from here."""
+        if not self._keeps_recordings:
+            return
         with self.database.transaction() as connection:
             folders = connection.scalars(select(erasures.c.folder)).all()
         if not folders:
@@ -217,10 +249,20 @@ class Store:
         with plain_faults(self.folder.store_file):
             for path in self.folder.recordings.glob("*"):
                 if path.name in folders:
-                    shutil.rmtree(path)
-        self.database.rebuild()
+                    with suppress(FileNotFoundError):  # another replica is deleting it too
+                        shutil.rmtree(path)
+        self.database.scrub()
         with self.database.transaction() as connection:
             connection.execute(delete(erasures).where(erasures.c.folder.in_(folders)))
+
+    def _make_recordings_folder(self, connection: Connection, person: Person) -> Path:
+        self.check_recordable()
+        query = select(people.c.folder).where(people.c.row == enrol(connection, person))
+        folder = self.folder.recordings / str(connection.scalar(query))
+        with plain_faults(self.folder.store_file):
+            self.folder.recordings.mkdir(PRIVATE_FOLDER, exist_ok=True)
+            folder.mkdir(PRIVATE_FOLDER, exist_ok=True)
+        return folder
 
     def _files(self, query: Select[int, str]) -> list[bytes]:
         with self.database.transaction() as connection:
@@ -250,7 +292,7 @@ def _detach_streams(connection: Connection, owner: int) -> None:
             update(requests)
             .where(requests.c.stream == stream_id)
             .values(person=None, request=msgspec.json.encode(fields), baseline=None)
-            .values(state=None, progress=None)
+            .values(state=None, progress=None, holder=None)
         )
 
 

@@ -1,8 +1,10 @@
 """The tables as the latest migration leaves them."""
 
 from sqlalchemy import (
+    BigInteger,
     Boolean,
     Column,
+    Dialect,
     Float,
     ForeignKey,
     Index,
@@ -10,14 +12,27 @@ from sqlalchemy import (
     LargeBinary,
     MetaData,
     Table,
-    Text,
+    TypeDecorator,
     UniqueConstraint,
+    types,
 )
 
-FORMAT = "2"
+FORMAT = "3"
 """The revision of the latest migration."""
 
 metadata = MetaData()
+
+_Int64 = Integer().with_variant(BigInteger, "postgresql")
+
+
+class Text(TypeDecorator[str]):
+    """PostgreSQL refuses a NUL even in a search, and a path or an import may bring one."""
+
+    impl = types.Text
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
+        return value.replace("\0", "\ufffd") if value and dialect.name == "postgresql" else value
 
 
 def _owner(nullable: bool = False) -> Column[int]:
@@ -56,14 +71,14 @@ contents = Table(
     "contents",
     metadata,
     Column("baseline", ForeignKey("baselines.row", ondelete="CASCADE"), primary_key=True),
-    Column("crc32", Integer, nullable=False),  # SQLite checks its own structure, but no value
+    Column("crc32", _Int64, nullable=False),  # SQLite checks its own structure, but no value
     Column("data", LargeBinary, nullable=False),
 )
 
 summaries = Table(
     "summaries",
     metadata,
-    Column("row", Integer, primary_key=True),
+    Column("row", _Int64, primary_key=True),
     _owner(),
     Column("id", Text, nullable=False),
     Column("started_at", Float, nullable=False),
@@ -73,7 +88,7 @@ summaries = Table(
     UniqueConstraint("person", "id"),
 )
 
-# The persistent streams.
+# The persistent streams, and in a cluster all streams.
 requests = Table(
     "requests",
     metadata,
@@ -83,6 +98,9 @@ requests = Table(
     Column("baseline", Text),  # the id of the one in force
     Column("state", LargeBinary),  # the engine's, against that baseline
     Column("progress", LargeBinary),  # its clock, its sender's count and its latest events
+    Column("holder", Text),  # in a cluster, the one lease under which it may be written
+    Column("machine", Text),  # and where it last ran
+    Index("requests_by_person", "person"),
 )
 
 tokens = Table(
@@ -99,7 +117,7 @@ tokens = Table(
 outbox = Table(
     "outbox",
     metadata,
-    Column("row", Integer, primary_key=True),
+    Column("row", _Int64, primary_key=True),
     _owner(),
     Column("id", Text, nullable=False, unique=True),
     Column("body", LargeBinary, nullable=False),

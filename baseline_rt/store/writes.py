@@ -3,16 +3,29 @@
 import secrets
 import time
 import zlib
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Protocol
+from functools import cache
+from typing import Any, Protocol
 
 import msgspec
-from sqlalchemy import Connection, bindparam, delete, func, select, update
-from sqlalchemy.dialects.sqlite import insert
+from sqlalchemy import (
+    Connection,
+    Executable,
+    Table,
+    bindparam,
+    delete,
+    func,
+    insert,
+    select,
+    update,
+)
+from sqlalchemy.dialects import postgresql, sqlite
 
 from baseline_rt.engine.baseline.model import Baseline
 from baseline_rt.errors import ConflictError
 from baseline_rt.messages import Screening
+from baseline_rt.store.errors import LeaseLostError
 from baseline_rt.store.people import Person
 from baseline_rt.store.records import BaselineInfo, Delivery, SavedStream, StreamSummary
 from baseline_rt.store.tables import (
@@ -30,23 +43,18 @@ MAX_OUTBOX = 100_000
 
 # Building a statement costs more than running it, and a batch may hold thousands of writes.
 _FIND_PERSON = select(people.c.row).where(people.c.name == bindparam("name"))
-_ADD_PERSON = insert(people).returning(people.c.row)
+_LOCK_PERSON = (
+    select(people.c.row).where(people.c.row == bindparam("person")).with_for_update(key_share=True)
+)
+_LOCK_STREAM = (
+    select(requests.c.holder).where(requests.c.stream == bindparam("stream")).with_for_update()
+)
 _NEXT_RANK = select(func.coalesce(func.max(baselines.c.rank), 0) + 1).where(
     baselines.c.person == bindparam("person"), baselines.c.rank > 0
 )
 _FIND_BASELINE = select(baselines.c.row).where(baselines.c.id == bindparam("id")).limit(1)
-_PUT_BASELINE = (
-    insert(baselines)
-    .on_conflict_do_update(
-        ["id", "person", "device"], set_={"rank": insert(baselines).excluded.rank}
-    )
-    .returning(baselines.c.row)
-)
-_PUT_CONTENT = insert(contents).on_conflict_do_nothing()
-_PUT_SUMMARY = insert(summaries).prefix_with("OR REPLACE")
 _ADD_DELIVERY = insert(outbox).returning(outbox.c.row)
 _COUNT_OUTBOX = select(func.count()).select_from(outbox)
-_PUT_STREAM = insert(requests).prefix_with("OR REPLACE")
 
 
 @dataclass(frozen=True)
@@ -59,6 +67,7 @@ class SaveBaseline:
 
     def apply(self, connection: Connection) -> None:
         owner = enrol(connection, self.person)
+        connection.execute(_LOCK_PERSON, {"person": owner})  # or two replicas take the same rank
         rank = connection.execute(_NEXT_RANK, {"person": owner}).scalar_one()
         put_baseline(connection, owner, rank, self.baseline, self.info())
 
@@ -91,7 +100,7 @@ class SaveSummary:
 
     def apply(self, connection: Connection) -> None:
         values = summary_values(self.summary) | {"person": enrol(connection, self.person)}
-        connection.execute(_PUT_SUMMARY, values)
+        _put(connection, summaries, ("person", "id"), values)
 
 
 @dataclass(frozen=True)
@@ -105,8 +114,10 @@ class SaveStream:
         stream, wanted = self.stream, {"id": self.stream.baseline_id}
         # The state holds a copy of its baseline's statistics, so it must not outlive that baseline.
         is_orphan = stream.baseline_id and connection.scalar(_FIND_BASELINE, wanted) is None
-        connection.execute(
-            _PUT_STREAM,
+        _put(
+            connection,
+            requests,
+            ("stream",),
             {
                 "stream": stream.id,
                 "person": self.person and enrol(connection, self.person),
@@ -114,6 +125,8 @@ class SaveStream:
                 "baseline": None if is_orphan else stream.baseline_id,
                 "state": None if is_orphan else stream.state,
                 "progress": stream.progress,
+                "holder": stream.holder,
+                "machine": stream.machine,
             },
         )
 
@@ -127,6 +140,34 @@ class ForgetStream:
 
     def apply(self, connection: Connection) -> None:
         connection.execute(delete(requests).where(requests.c.stream == self.stream))
+
+
+@dataclass(frozen=True)
+class HoldStream:
+    """Make a lease the only one under which a stream may be written."""
+
+    stream: str
+    holder: str
+    person: None = None
+
+    def apply(self, connection: Connection) -> None:
+        its_row = requests.c.stream == self.stream
+        connection.execute(update(requests).where(its_row).values(holder=self.holder))
+
+
+@dataclass(frozen=True)
+class CheckHolder:
+    """Fail the transaction if the stream has another holder, who otherwise waits for its end."""
+
+    stream: str
+    holder: str
+    has_row: bool
+    person: None = None
+
+    def apply(self, connection: Connection) -> None:
+        row = connection.execute(_LOCK_STREAM, {"stream": self.stream}).first()
+        if row.holder != self.holder if row else self.has_row:
+            raise LeaseLostError
 
 
 @dataclass(frozen=True)
@@ -191,8 +232,10 @@ class PostponeDelivery:
     person: None = None
 
     def apply(self, connection: Connection) -> None:
-        last = select(func.max(outbox.c.row)).scalar_subquery()
-        connection.execute(update(outbox).where(outbox.c.id == self.id).values(row=last + 1))
+        kept = outbox.c.person, outbox.c.id, outbox.c.body
+        removal = delete(outbox).where(outbox.c.id == self.id).returning(*kept)
+        if row := connection.execute(removal).first():
+            connection.execute(_ADD_DELIVERY, row._asdict())
 
 
 class Write(Protocol):
@@ -223,7 +266,8 @@ def enrol(connection: Connection, person: Person) -> int:
     row: int | None = connection.scalar(_FIND_PERSON, {"name": person.name})
     if row is None:
         values = {"name": person.name, "folder": secrets.token_hex(8)}
-        row = int(connection.execute(_ADD_PERSON, values).scalar_one())
+        # Another replica may be adding them too.
+        row = int(_put(connection, people, ("name",), values, ("name",)))
     return row
 
 
@@ -242,9 +286,11 @@ def put_baseline(
         "rank": rank,
         "info": msgspec.json.encode(info),
     }
-    row: int = connection.execute(_PUT_BASELINE, values).scalar_one()
+    key = "id", "person", "device"
+    row: int = _put(connection, baselines, key, values, ("rank",))
     data = baseline.to_bytes()
-    connection.execute(_PUT_CONTENT, {"baseline": row, "crc32": zlib.crc32(data), "data": data})
+    content = {"baseline": row, "crc32": zlib.crc32(data), "data": data}
+    _put(connection, contents, ("baseline",), content)
     return row
 
 
@@ -262,3 +308,31 @@ def describe(baseline: Baseline, device: str, stored_at: float) -> BaselineInfo:
         pooled_from=list(baseline.pooled_from),
         band_means_db=dict(zip(baseline.settings.bands, by_band.tolist(), strict=True)),
     )
+
+
+def _put(
+    connection: Connection,
+    table: Table,
+    key: tuple[str, ...],
+    values: Mapping[str, object],
+    replaced: tuple[str, ...] = (),
+) -> Any:
+    """Add a row, or update the one with this `key` (only its `replaced` columns, if given).
+
+    Gives its primary key.
+    """
+    replaced = replaced or tuple(name for name in values if name not in key)
+    statement = _upsert(connection.dialect.name, table, key, replaced)
+    return connection.execute(statement, values).scalar_one()
+
+
+@cache
+def _upsert(
+    dialect: str, table: Table, key: tuple[str, ...], replaced: tuple[str, ...]
+) -> Executable:
+    addition = (postgresql if dialect == "postgresql" else sqlite).insert(table)
+    changes = {name: addition.excluded[name] for name in replaced}
+    statement: Executable = addition.on_conflict_do_update(
+        index_elements=key, set_=changes
+    ).returning(*table.primary_key)
+    return statement
