@@ -91,9 +91,13 @@ class ServiceBackend:
 
 @contextmanager
 def open_backend(
-    folder: Path | None, token: str | None
+    folder: Path | None, url: str | None, token: str | None
 ) -> Iterator[FolderBackend | ServiceBackend]:
-    """Whichever of the two the folder allows at present."""
+    """The service at `url`, or else whichever of the two the folder allows at present."""
+    if url:
+        with Client(url, token) as client:
+            yield ServiceBackend(client)
+        return
     try:
         store = Store(folder)
     except FolderInUseError as in_use:

@@ -4,6 +4,7 @@ import logging
 import os
 import threading
 from collections import deque
+from collections.abc import Callable
 from pathlib import Path
 from typing import IO
 
@@ -22,13 +23,14 @@ class JournalWriter:
     """Creates the file, for its owner alone, and never replaces one.
 
     If writing fails, `failure` says why, what is on disk stays readable, and the rest is dropped.
+    Entries wait for as long as `may_write` says no, and are dropped if it still does at the end.
     """
 
-    def __init__(self, path: Path, start: Entry) -> None:
+    def __init__(self, path: Path, start: Entry, may_write: Callable[[], bool] = lambda: True) -> None:
         self.failure: str | None = None
         self.saved_t = 0.0
         """The `t` of the latest entry that is on disk."""
-        self._path = path
+        self._path, self._may_write = path, may_write
         self._pending = deque([(start, 0, 0.0)])
         # Each has one writer, so neither needs a lock.
         self._n_bytes_added = self._n_bytes_taken = 0
@@ -75,6 +77,8 @@ class JournalWriter:
             self._pending.clear()
 
     def _write_pending(self, file: IO[bytes]) -> None:
+        if not self._may_write():
+            return
         taken = [self._pending.popleft() for _ in range(len(self._pending))]
         if taken:
             file.write(encode_block([entry for entry, _, _ in taken]))

@@ -1,6 +1,6 @@
 """An engine that writes its commands to a file."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -24,7 +24,7 @@ class RecordingEngine(Engine):
     """
 
     def __init__(
-        self, path: str | PathLike[str], channels: Sequence[str], rate_hz: float, **options: Any
+        self, path: str | PathLike[str], channels: Sequence[str], rate_hz: float, may_write: Callable[[], bool] = lambda: True, **options: Any
     ) -> None:
         super().__init__(channels, rate_hz, **options)
         self.path = Path(path)
@@ -42,7 +42,7 @@ class RecordingEngine(Engine):
             self.rails_uv,
             self.auto_learn,
         )
-        self._writer = JournalWriter(self.path, start)
+        self._writer = JournalWriter(self.path, start, may_write)
 
     @property
     def failure(self) -> str | None:

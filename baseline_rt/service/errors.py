@@ -29,7 +29,7 @@ class TooLargeError(LimitError):
     """A request's body is too long or too deep."""
 
 
-_REFUSALS: dict[type, tuple[HTTPStatus, str]] = {
+_REFUSALS: dict[type[BaselineError], tuple[HTTPStatus, str]] = {
     UnauthorizedError: (HTTPStatus.UNAUTHORIZED, "unauthorized"),
     ForbiddenError: (HTTPStatus.FORBIDDEN, "forbidden"),
     NotFoundError: (HTTPStatus.NOT_FOUND, "not_found"),
@@ -45,5 +45,19 @@ _REFUSALS: dict[type, tuple[HTTPStatus, str]] = {
 
 def refusal(error: BaselineError) -> tuple[HTTPStatus, bytes]:
     """The status and the JSON body that tell a client of `error`."""
-    status, code = next(_REFUSALS[kind] for kind in type(error).__mro__ if kind in _REFUSALS)
+    status, code = _REFUSALS[_kind_of(error)]
     return status, msgspec.json.encode(ErrorReply(code, str(error)))
+
+
+def name_of(error: BaselineError) -> str:
+    """What `error_named` needs to make an error that a client cannot tell from this one."""
+    return _kind_of(error).__name__
+
+
+def error_named(name: str, detail: str) -> BaselineError:
+    """The error that another replica has reported."""
+    return next(kind for kind in _REFUSALS if kind.__name__ == name)(detail)
+
+
+def _kind_of(error: BaselineError) -> type[BaselineError]:
+    return next(kind for kind in type(error).__mro__ if kind in _REFUSALS)

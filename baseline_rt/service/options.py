@@ -1,6 +1,7 @@
 """What the operator decides, on the command line or in `BASELINE_RT_` environment variables."""
 
 import re
+import socket
 from ipaddress import ip_address
 from pathlib import Path
 from typing import Annotated, Any, Self, TypeAlias
@@ -17,6 +18,7 @@ _URL = re.compile(
     r"https?://([!-.0-?A-~]+@)?([\w.-]+|\[[0-9A-Fa-f:]+\])(:[0-9]{1,5})?([/?][!-~]*)?", re.ASCII
 )
 _WEBHOOK_SECRET = re.compile(r"(whsec_)?([A-Za-z0-9+/]{4}){8,}([A-Za-z0-9+/]{2}[A-Za-z0-9+/=]=)?")
+_NATS_URL = re.compile(r"(nats|tls)://([^\s@/?#,\[\]]+@)?([\w.-]+|\[[0-9A-Fa-f:]+\])(:[0-9]{1,5})?/?")
 _TOKEN = re.compile(r"[!-'*-~]+")
 
 
@@ -44,6 +46,11 @@ class ServiceOptions(BaseSettings):
     max_sockets: int = Field(default=10_000, ge=1)
     webhook: SecretStr | None = None
     webhook_secret: SecretStr | None = None
+
+    nats: SecretStr | None = None
+    database: SecretStr | None = None
+    recordings_dir: Path | None = None
+    machine: str = Field(default_factory=socket.gethostname, min_length=1)
 
     device: str | None = None
     address: str | None = None
@@ -82,7 +89,29 @@ class ServiceOptions(BaseSettings):
                 "A webhook's secret is whsec_ and the base64 of at least 24 random bytes. Leave it "
                 "out, and the service makes one."
             )
+        options._check_cluster()
         return options
+
+    def _check_cluster(self) -> None:
+        if (self.nats is None) != (self.database is None):
+            raise SettingsError("A replica needs both --nats and --database, but one was given.")
+        if self.nats is None:
+            if self.recordings_dir:
+                raise SettingsError(
+                    "--recordings-dir goes with --nats and --database. A single process keeps "
+                    "recordings in its --data-dir."
+                )
+            return
+        if not all(map(_NATS_URL.fullmatch, self.nats.get_secret_value().split(","))):
+            raise SettingsError(
+                "Expected --nats to be like nats://user:password@host:4222, with any @ : / ? # or "
+                "comma in the password percent-encoded."
+            )
+        if self.webhook and not self.webhook_secret:
+            raise SettingsError(
+                "All replicas must sign the webhook alike. Set BASELINE_RT_WEBHOOK_SECRET on each "
+                "to whsec_ and the base64 of at least 24 random bytes."
+            )
 
 
 def is_loopback(host: str) -> bool:

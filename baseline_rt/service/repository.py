@@ -29,8 +29,7 @@ class Repository:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self.folder = store.folder.path
-        self.person = store.person
+        self.person, self.check_recordable = store.person, store.check_recordable
         self.writer = StoreWriter(store)
 
     # For streams. These do not wait behind queued writes, which nothing announced depends on.
@@ -69,7 +68,7 @@ class Repository:
         return await self._after_writes(self._store.holders)
 
     async def streams_of(self, name: str, borrowers: bool = False) -> list[str]:
-        """The ids of a person's saved streams, and if asked of those with one of their baselines."""
+        """The ids of a person's saved streams, and if asked of those that use their baselines."""
         return await self._after_writes(self._store.streams_of, self.person(name), borrowers)
 
     async def saved_stream(self, stream_id: str) -> SavedStream | None:
@@ -143,7 +142,7 @@ class Repository:
         """A nameless file in the data folder, which even a kill does not leave behind."""
         with (
             plain_faults(self._store.folder.store_file),
-            tempfile.TemporaryFile(dir=self.folder) as file,
+            tempfile.TemporaryFile(dir=self._store.folder.path) as file,
         ):
             yield file
 

@@ -6,8 +6,11 @@ import logging
 import signal
 import socket
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from types import FrameType
 from typing import cast
 
@@ -15,6 +18,7 @@ import uvicorn
 
 from baseline_rt.api import StreamRequest
 from baseline_rt.errors import ServiceError
+from baseline_rt.extras import needing_extra
 from baseline_rt.files import write_private
 from baseline_rt.service import process
 from baseline_rt.service.auth.access import Access
@@ -63,10 +67,9 @@ def serve(
     logger.setLevel(logging.INFO)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # until uvicorn takes over
     options = options.model_copy(update={"max_sockets": process.allow_sockets(options.max_sockets)})
-    with _bind(options.host, options.port) as listener, Store(options.data_dir) as store:
+    with _bind(options.host, options.port) as listener, _open_store(options) as store:
         prepare(store)
-        repository = Repository(store)
-        manager = StreamManager(repository, options, _webhook(options, repository, store.folder))
+        manager = _new_manager(options, store)
         tasks, access = PeriodicTasks(manager), Access(options, manager.tokens)
         config = uvicorn.Config(
             create_app(manager, tasks, access),
@@ -86,11 +89,10 @@ def serve(
         server = _Server(config)
 
         async def run() -> None:
-            await manager.tokens.load()
-            manager.unrestored = dict.fromkeys(await manager.repository.holders(), "")
+            await manager.start()
             if first_stream:
                 await _open_default(manager, first_stream, replay)
-            await tasks.restore()
+            await manager.restore_all()
             if stream := manager.streams.get(DEFAULT_STREAM) if first_stream else None:
                 await stream.settle()
             process.favour_latency()
@@ -115,13 +117,36 @@ def serve(
                 runner.run(manager.close())
 
 
+@contextmanager
+def _open_store(options: ServiceOptions) -> Iterator[Store]:
+    """A replica keeps nothing in its data folder, so without --data-dir it has one to itself."""
+    with ExitStack() as stack:
+        folder, database = options.data_dir, None
+        if options.database:
+            with needing_extra("cluster", "A replica", ServiceError):
+                from baseline_rt.store.postgres import PostgresDatabase
+            database = PostgresDatabase(options.database.get_secret_value())
+            folder = folder or Path(stack.enter_context(TemporaryDirectory(prefix="baseline-rt-")))
+        yield stack.enter_context(Store(folder, database, options.recordings_dir))
+
+
+def _new_manager(options: ServiceOptions, store: Store) -> StreamManager:
+    repository = Repository(store)
+    webhook = _webhook(options, repository, store.folder)
+    if options.nats is None:
+        return StreamManager(repository, options, webhook)
+    with needing_extra("cluster", "A replica", ServiceError):
+        from baseline_rt.service.cluster.replica import Replica
+    return Replica(repository, options, webhook, options.nats.get_secret_value())
+
+
 async def _open_default(
     manager: StreamManager, request: StreamRequest, replay: ReplayRequest | None
 ) -> None:
     """Open the command line's stream, unless a persistent one of that source is to come back."""
     if saved := await manager.repository.saved_stream(DEFAULT_STREAM):
         kept = StreamRequest.model_validate(saved.request)
-        if has_same_source(request, kept):
+        if kept.persistent and has_same_source(request, kept):
             given = request.model_dump(exclude_defaults=True)
             keys = [key for key in differences(normalised(request), kept) if key in given]
             if keys:
@@ -131,7 +156,8 @@ async def _open_default(
                     ", ".join(_OPTIONS_OF.get(key, f"--{key}") for key in keys),
                 )
             return
-        logger.warning("The persistent stream `default` had another source, and is replaced.")
+        if kept.persistent:
+            logger.warning("The persistent stream `default` had another source, and is replaced.")
     await manager.open(DEFAULT_STREAM, request, replay=replay)
 
 

@@ -6,9 +6,10 @@ import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple, TypeVar, TypeVarTuple
+from typing import NamedTuple, Protocol, TypeVar, TypeVarTuple
 
 from baseline_rt.errors import StoreError
+from baseline_rt.store.errors import LeaseLostError, UnreachableStoreError
 from baseline_rt.store.store import Store
 from baseline_rt.store.writes import Write
 
@@ -20,6 +21,19 @@ Arguments = TypeVarTuple("Arguments")
 _JOBS_PER_TRANSACTION = 16
 
 
+class StreamWriter(Protocol):
+    """What one stream's writes go through: the `StoreWriter` itself, or in a cluster a lease."""
+
+    saves_every_stream: bool
+    """Whether a stream is saved even if it is not persistent."""
+
+    def write_later(self, *writes: Write) -> asyncio.Future[StoreError | None]: ...
+
+    async def write(self, *writes: Write) -> None: ...
+
+    def may_record(self) -> bool: ...
+
+
 class _Job(NamedTuple):
     writes: Sequence[Write]
     outcome: asyncio.Future[StoreError | None]
@@ -27,6 +41,8 @@ class _Job(NamedTuple):
 
 class StoreWriter:
     """Writes in order of arrival, a few to a transaction, resting between them when many wait."""
+
+    saves_every_stream = False
 
     def __init__(self, store: Store) -> None:
         self.store = store
@@ -61,6 +77,10 @@ class StoreWriter:
         if error := await asyncio.shield(self.write_later(*writes)):
             raise error
 
+    def may_record(self) -> bool:
+        """A single process needs no lease."""
+        return True
+
     async def settle(self) -> None:
         """Wait until every write queued so far has succeeded or failed."""
         if self._last_outcome:
@@ -88,7 +108,8 @@ class StoreWriter:
 
     async def _write(self, jobs: list[_Job]) -> None:
         error = await self._attempt([write for job in jobs for write in job.writes])
-        if error and len(jobs) > 1:  # one stream's write must not fail another's
+        # One stream's write must not fail another's.
+        if error and len(jobs) > 1 and not isinstance(error, UnreachableStoreError):
             for job in jobs:
                 await self._write([job])
         else:
@@ -98,6 +119,8 @@ class StoreWriter:
     async def _attempt(self, writes: list[Write]) -> StoreError | None:
         try:
             await self.call(self.store.write, writes)
+        except (LeaseLostError, UnreachableStoreError) as error:  # a replica reports these itself
+            return error
         except StoreError as error:
             if self.problem != str(error):
                 logger.error("%s", error)

@@ -52,8 +52,12 @@ class Webhook:
             if isinstance(event, Drift | Calibration)
         ]
         if writes:
-            self._has_news.set()
+            self.wake()
         return writes
+
+    def wake(self) -> None:
+        """Look in the outbox again."""
+        self._has_news.set()
 
     async def run(self) -> None:
         """Deliver until cancelled."""

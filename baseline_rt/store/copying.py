@@ -42,8 +42,8 @@ def copy_store(source: Store, target: Database, recordings: Path | None, machine
 
 
 def _copy_table(reading: Connection, writing: Connection, table: Table) -> None:
-    for rows in reading.execute(select(table)).mappings().partitions(_ROWS_AT_ONCE):
-        writing.execute(insert(table), rows)
-    if (row := table.autoincrement_column) is not None:
-        sequence = func.pg_get_serial_sequence(table.name, row.name)
-        writing.execute(select(func.setval(sequence, func.max(row))))
+    for rows in reading.execute(select(table)).partitions(_ROWS_AT_ONCE):
+        writing.execute(insert(table), [row._asdict() for row in rows])
+    if (key := table.autoincrement_column) is not None:
+        sequence = func.pg_get_serial_sequence(table.name, key.name)
+        writing.execute(select(func.setval(sequence, func.max(key))))

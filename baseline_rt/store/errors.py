@@ -57,3 +57,7 @@ class LeaseLostError(StoreError):
 
     def __init__(self) -> None:
         super().__init__("Another replica has taken over this stream.")
+
+
+class LateSnapshotError(StoreError):
+    """The writes were stored, but the stream's latest state that went with them was not."""

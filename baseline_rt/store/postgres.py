@@ -53,8 +53,8 @@ class PostgresDatabase(Database):
                 )
             if found and int(found) > int(FORMAT):
                 raise StoreError(
-                    f"The database comes from a newer version of baseline-rt (format {found}; this "
-                    f"version reads up to {FORMAT}) and has been left as it is. Upgrade baseline-rt."
+                    f"The database comes from a newer version (format {found}; this one reads up "
+                    f"to {FORMAT}) and has been left as it is. Upgrade baseline-rt."
                 )
             if found != FORMAT:
                 migrate(connection)

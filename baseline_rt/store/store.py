@@ -127,7 +127,7 @@ class Store:
             return dict(connection.execute(select(requests.c.stream, requests.c.holder)).all())
 
     def streams_of(self, person: Person, borrowers: bool = False) -> list[str]:
-        """The ids of a person's saved streams, and if asked of those with one of their baselines."""
+        """The ids of a person's saved streams, and if asked of those that use their baselines."""
         owner = select(people.c.row).where(people.c.name == person.name).scalar_subquery()
         is_theirs = requests.c.person == owner
         if borrowers:

@@ -53,7 +53,6 @@ _NEXT_RANK = select(func.coalesce(func.max(baselines.c.rank), 0) + 1).where(
     baselines.c.person == bindparam("person"), baselines.c.rank > 0
 )
 _FIND_BASELINE = select(baselines.c.row).where(baselines.c.id == bindparam("id")).limit(1)
-_ADD_DELIVERY = insert(outbox).returning(outbox.c.row)
 _COUNT_OUTBOX = select(func.count()).select_from(outbox)
 
 
@@ -147,7 +146,7 @@ class HoldStream:
     """Make a lease the only one under which a stream may be written."""
 
     stream: str
-    holder: str
+    holder: str | None
     person: None = None
 
     def apply(self, connection: Connection) -> None:
@@ -204,7 +203,7 @@ class QueueDelivery:
 
     def apply(self, connection: Connection) -> None:
         values = msgspec.structs.asdict(self.delivery) | {"person": enrol(connection, self.person)}
-        row = connection.execute(_ADD_DELIVERY, values).scalar_one()
+        row = _put(connection, outbox, ("id",), values)  # it may be a second try
         if (
             row > MAX_OUTBOX
             and (n_rows := connection.execute(_COUNT_OUTBOX).scalar_one()) > MAX_OUTBOX
@@ -235,7 +234,7 @@ class PostponeDelivery:
         kept = outbox.c.person, outbox.c.id, outbox.c.body
         removal = delete(outbox).where(outbox.c.id == self.id).returning(*kept)
         if row := connection.execute(removal).first():
-            connection.execute(_ADD_DELIVERY, row._asdict())
+            connection.execute(insert(outbox), row._asdict())
 
 
 class Write(Protocol):
@@ -290,7 +289,7 @@ def put_baseline(
     row: int = _put(connection, baselines, key, values, ("rank",))
     data = baseline.to_bytes()
     content = {"baseline": row, "crc32": zlib.crc32(data), "data": data}
-    _put(connection, contents, ("baseline",), content)
+    _put(connection, contents, ("baseline",), content, ("baseline",))  # a stored file stays
     return row
 
 

@@ -43,7 +43,7 @@ def test_an_import_gives_back_all_that_was_exported(store, elsewhere, exported, 
     assert history(store, ana) == history(elsewhere, elsewhere.person("Ana"))
     assert latest(store).to_bytes() == latest(elsewhere).to_bytes()
     assert members(b"".join(export_person(store, ana))) == members(exported)
-    assert store.saved_stream_ids() == []
+    assert store.holders() == {}
 
 
 def test_importing_twice_adds_nothing(exported, bring_in):

@@ -79,7 +79,7 @@ def test_a_changed_byte_in_a_baseline_is_noticed(file):
 
 def read_everything(folder):
     with Store(folder) as store:
-        list(map(store.saved_stream, store.saved_stream_ids()))
+        list(map(store.saved_stream, store.holders()))
         for known in store.people():
             history(store, store.person(known.name))
         return store.baseline(learned().id).to_bytes()

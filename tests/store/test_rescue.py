@@ -50,7 +50,7 @@ def test_rescue_saves_all_but_what_was_hit(file, tmp_path, damage):
     with Store(tmp_path / "new") as store:
         assert len(store.recordings(store.person("Ana"))) == 1
         assert len(history(store, store.person("Ana")).series[0].screenings) == 1
-        assert store.saved_stream_ids() == ["stream-0"]
+        assert store.holders() == {"stream-0": None}
 
 
 def test_whatever_the_damage_the_rescued_store_is_sound(file, tmp_path):

@@ -29,6 +29,10 @@ def _access(text: str, **more: Any) -> Any:
     return typer.Option(help=text, rich_help_panel="Access and limits", **more)
 
 
+def _cluster(text: str, **more: Any) -> Any:
+    return typer.Option(help=text, rich_help_panel="As one of several replicas", **more)
+
+
 @app.command()
 def serve(
     host: serving.HostOption = None,
@@ -62,6 +66,14 @@ def serve(
     webhook: Annotated[
         str | None, _access("Post alerts and calibration outcomes there.", metavar="URL")
     ] = None,
+    nats: Annotated[str | None, _cluster("BASELINE_RT_NATS hides it.", metavar="URL")] = None,
+    database: Annotated[
+        str | None, _cluster("PostgreSQL's; BASELINE_RT_DATABASE hides it.", metavar="URL")
+    ] = None,
+    recordings_dir: Annotated[Path | None, _cluster("A folder that all replicas share.")] = None,
+    machine: Annotated[
+        str | None, _cluster("Where its headsets are plugged in.", show_default="the host name")
+    ] = None,
     rate_hz: RateOption = None,
     rename: RenameOption = None,
     board: BoardOption = None,
@@ -83,6 +95,10 @@ def serve(
         max_streams=max_streams,
         max_sockets=max_sockets,
         webhook=webhook,
+        nats=nats,
+        database=database,
+        recordings_dir=recordings_dir,
+        machine=machine,
         device=device,
         address=address,
         replay=replay,

@@ -1,7 +1,7 @@
 """Tokens that each let in one person. Only their hashes are kept."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 
 from baseline_rt.errors import LimitError, NotFoundError
@@ -20,10 +20,20 @@ class PersonTokens:
         self._repository = repository
         self._by_digest: dict[bytes, StoredToken] = {}
         self._sockets: dict[StoredToken, set[Callable[[], None]]] = defaultdict(set)
+        self.on_change: Callable[[str], Awaitable[None]] = self.load
+        """Is given the person whose stored tokens have changed."""
 
-    async def load(self) -> None:
-        """Read the stored tokens."""
-        self._by_digest = {token.digest: token for token in await self._repository.tokens()}
+    async def load(self, name: str | None = None) -> None:
+        """Read a person's stored tokens, or for None everyone's, and end those that have gone."""
+        stored = {token.digest: token for token in await self._repository.tokens(name)}
+        held = (token for token in self._by_digest.values() if name in (None, token.person))
+        self._drop([token for token in held if token.digest not in stored])
+        self._by_digest |= stored
+
+    def tally(self) -> tuple[int, float | None]:
+        """What the repository's `tally_tokens` gives, unless the stored tokens have changed."""
+        made_at = [token.created_at for token in self._by_digest.values()]
+        return len(made_at), max(made_at, default=None)
 
     def check(self, principal: Principal) -> StoredToken:
         """The token that let a person in; raises `UnauthorizedError` if it has ended since."""
@@ -48,15 +58,16 @@ class PersonTokens:
             raise LimitError(f"A person has at most {MAX_TOKENS_PER_PERSON} tokens. Revoke one.")
         issued, stored = new_token(name, expires_in_s)
         await self._repository.writer.write(SaveToken(self._repository.person(name), stored))
-        self._by_digest[stored.digest] = stored
+        await self.on_change(name)
         return issued
 
     async def revoke(self, name: str, token_id: str) -> None:
         """End a token and close its sockets at once, and then delete it from the store."""
         self._drop([token for token in self.of_person(name) if token.id == token_id])
-        if (token_id, name) not in [each[:2] for each in await self._repository.tokens()]:
+        if token_id not in [each.id for each in await self._repository.tokens(name)]:
             raise NotFoundError(f"This person has no token with the id {token_id!r:.80}.")
         await self._repository.writer.write(RevokeToken(token_id))
+        await self.on_change(name)
 
     def forget(self, name: str) -> None:
         """End the tokens of a person who is being erased."""

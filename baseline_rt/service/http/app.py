@@ -62,7 +62,7 @@ def create_app(manager: StreamManager, tasks: PeriodicTasks, access: Access) -> 
         app.include_router(router, prefix="/v1", dependencies=[Depends(authorise)])
     app.include_router(status.unversioned_router)
     _add_dashboard(app)
-    return Cors(RequestChecks(app, access), access)
+    return Cors(RequestChecks(manager.wrap_routes(app), access), access)
 
 
 def _add_dashboard(app: FastAPI) -> None:

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -24,9 +24,11 @@ from baseline_rt.service.bus import Topic
 from baseline_rt.service.limits import MAX_SAVED_EVENTS
 from baseline_rt.service.repository import Repository
 from baseline_rt.service.selection import Selection
+from baseline_rt.service.store_writer import StreamWriter
 from baseline_rt.service.streams.sequence import PushSequence
 from baseline_rt.settings import Settings
 from baseline_rt.sources.layout import Layout
+from baseline_rt.store.errors import LateSnapshotError
 from baseline_rt.store.records import SavedStream
 from baseline_rt.store.writes import ForgetStream, SaveStream, Write
 
@@ -42,25 +44,31 @@ class _Progress(msgspec.Struct):
     events: list[LoggedEvent]
     calibration: Calibration | None = None
     """One that was running."""
+    opened_at: float = 0.0
 
 
 class Checkpoint:
     """One stream's row in the store. `saved` is the row that the stream is coming back from."""
 
-    def __init__(self, topic: Topic, repository: Repository, saved: SavedStream | None) -> None:
+    def __init__(
+        self, topic: Topic, repository: Repository, writer: StreamWriter, saved: SavedStream | None
+    ) -> None:
+        self.writer = writer
         self.wearer_erased = saved is not None and saved.wearer_erased
         """From an erase until the next person. They may still wear it, so little is stored."""
         self.baseline_id = saved.baseline_id if saved else None
         """The baseline that was in force before the restart."""
         self._topic, self._repository, self._saved = topic, repository, saved
-        self._has_row = saved is not None
-        self._progress = _Progress(0, math.inf, PushSequence(), [])
+        self.has_row = saved is not None
+        self._progress = _Progress(0, math.inf, PushSequence(), [], None, time.time())
         if saved and saved.progress:
             with suppress(msgspec.DecodeError):
                 self._progress = msgspec.msgpack.decode(saved.progress, type=_Progress)
         topic.events.extend(self._progress.events)
-        self.unfinished = self._progress.calibration
-        """The calibration that was running when the service was killed."""
+        self.opened_at, self.unfinished = self._progress.opened_at, self._progress.calibration
+        """The calibration that was running when the stream was saved."""
+        self.is_leaving = False
+        """Whether the stream goes on elsewhere, and so must take what it has collected along."""
         self.sequence = self._progress.sequence
         self._safe = self.sequence.next
         self._saved_t, self._n_writing = 0.0, 0
@@ -70,8 +78,10 @@ class Checkpoint:
     ) -> Engine:
         """An engine whose caller controls learning, with the saved state as far as that suits."""
         state = self._saved_state(layout, selection)
-        make = partial(RecordingEngine, recording) if recording else Engine
-        engine: Engine = make(
+        make: Callable[..., Engine] = Engine
+        if recording:
+            make = partial(RecordingEngine, recording, may_write=self.writer.may_record)
+        engine = make(
             layout.channels,
             layout.rate_hz,
             baseline=selection.baseline,
@@ -89,10 +99,14 @@ class Checkpoint:
         self._saved = None
         return engine
 
+    def keeps(self, request: StreamRequest) -> bool:
+        """Whether a stream with this request has a row."""
+        return request.persistent or self.writer.saves_every_stream
+
     def ack(self) -> Ack:
         """What an indexed sender may forget. Nothing of a stream with no row survives a kill."""
         sequence = self.sequence
-        return Ack(sequence.next, self._safe if self._has_row else sequence.next, sequence.session)
+        return Ack(sequence.next, self._safe if self.has_row else sequence.next, sequence.session)
 
     def end_sequence(self) -> None:
         """Begin another session of indexed push, so that senders discard what they hold."""
@@ -113,21 +127,30 @@ class Checkpoint:
 
         `others` go in the same transaction. Raises `StoreError`.
         """
-        if error := await asyncio.shield(self._write(request, engine, selection, others)):
+        if not self.keeps(request):
+            await self.delete()
+            return
+        error = await asyncio.shield(self._write(request, engine, selection, others))
+        if error and not isinstance(error, LateSnapshotError):
             raise error
-        self._has_row = request.persistent
+        self.has_row = True
+
+    async def delete(self) -> None:
+        """Remove the row; raises `StoreError`."""
+        await self.writer.write(ForgetStream(self._topic.stream_id))
+        self.has_row = False
 
     def update(
         self, request: StreamRequest, engine: Engine | None, others: Sequence[Write] = ()
     ) -> asyncio.Future[StoreError | None]:
         """Queue `others`, and the row if the stream has one. The outcome need not be awaited."""
-        if self._has_row:
+        if self.has_row:
             return self._write(request, engine, None, others)
-        return self._repository.writer.write_later(*others)
+        return self.writer.write_later(*others)
 
     def age_s(self, engine: Engine) -> float:
         """How much of the latest signal the row lacks; 0 with no row, or while it is written."""
-        return engine.t - self._saved_t if self._has_row and not self._n_writing else 0.0
+        return engine.t - self._saved_t if self.has_row and not self._n_writing else 0.0
 
     def _saved_state(self, layout: Layout, selection: Selection) -> EngineState | None:
         if self._saved is None or self._saved.state is None:
@@ -151,6 +174,8 @@ class Checkpoint:
         """An indexed sender sends the rest again. For any other source, the downtime is a gap."""
         if self.sequence.next_time is not None:
             return self.sequence.sample_of(self.sequence.next)
+        if not self._progress.n_samples:
+            return 0
         downtime_s = max(time.time() - self._progress.saved_at, 0)
         n_hops = math.ceil(self._progress.n_samples / framing.hop + downtime_s / framing.hop_s)
         return n_hops * framing.hop
@@ -162,13 +187,10 @@ class Checkpoint:
         selection: Selection | None,
         others: Sequence[Write],
     ) -> asyncio.Future[StoreError | None]:
-        writer, stream_id = self._repository.writer, self._topic.stream_id
-        if not request.persistent:
-            return writer.write_later(*others, ForgetStream(stream_id))
         is_erased = self.wearer_erased and request.person is None
         fields = request.model_dump(mode="json")
         row = replace(
-            self._saved or SavedStream(stream_id, {}), request=fields, wearer_erased=is_erased
+            self._saved or SavedStream(self._topic.stream_id, {}), request=fields, wearer_erased=is_erased
         )
         progress = None
         if engine:
@@ -181,11 +203,11 @@ class Checkpoint:
             row = replace(
                 row,
                 baseline_id=baseline.id if baseline else None,
-                state=engine.snapshot().state.to_bytes() if keeps_state else None,
+                state=engine.snapshot(self.is_leaving).state.to_bytes() if keeps_state else None,
                 progress=msgspec.msgpack.encode(progress),
             )
         person = None if is_erased else self._repository.person(request.person)
-        outcome = writer.write_later(*others, SaveStream(person, row))
+        outcome = self.writer.write_later(*others, SaveStream(person, row))
         if progress:
             self._n_writing += 1
             outcome.add_done_callback(partial(self._on_written, progress.sequence))
@@ -203,6 +225,7 @@ class Checkpoint:
             time.time(),
             sequence if is_same_wearer else PushSequence(),
             events if is_same_wearer and not is_erased else [],
+            opened_at=self.opened_at,
         )
 
     def _on_written(self, saved: PushSequence, outcome: asyncio.Future[StoreError | None]) -> None:

@@ -1,8 +1,8 @@
 """A stream's state, as the API shows it."""
 
 import asyncio
-from collections.abc import Iterable
-from pathlib import Path
+from collections.abc import Iterable, Sequence
+from typing import Protocol, TypeVar
 
 from baseline_rt.api import RecordingInfo, StreamInfo
 from baseline_rt.messages import SourceState
@@ -10,10 +10,18 @@ from baseline_rt.service.streams.stream import Stream
 from baseline_rt.settings import DEFAULT_CONDITION
 from baseline_rt.sources.simulator.source import SimulatedSource
 
+Item = TypeVar("Item")
+
 _STREAMS_PER_TURN = 100
 
 
-def describe(stream: Stream, data_folder: Path) -> StreamInfo:
+class PageOf(Protocol):
+    """Cuts the part that was asked for out of a list."""
+
+    def __call__(self, items: Sequence[Item], /) -> Sequence[Item]: ...
+
+
+def describe(stream: Stream) -> StreamInfo:
     """A stream's present state."""
     request, engine, recorder = (
         stream.session.request,
@@ -51,7 +59,7 @@ def describe(stream: Stream, data_folder: Path) -> StreamInfo:
         feedback=summary.latest_feedback if summary else None,
         clients=len(stream.topic.subscribers),
         persistent=request.persistent,
-        recording=RecordingInfo(recorder.path.relative_to(data_folder).as_posix(), recorder.failure)
+        recording=RecordingInfo("/".join(["recordings", *recorder.path.parts[-2:]]), recorder.failure)
         if recorder
         else None,
         outputs={**request.outputs.model_dump(), "failure": " ".join(failures) or None},
@@ -59,11 +67,11 @@ def describe(stream: Stream, data_folder: Path) -> StreamInfo:
     )
 
 
-async def describe_all(streams: Iterable[Stream], data_folder: Path) -> list[StreamInfo]:
+async def describe_all(streams: Iterable[Stream]) -> list[StreamInfo]:
     """Describe many streams, yielding to the event loop in between."""
     described: list[StreamInfo] = []
     for stream in list(streams):
-        described.append(describe(stream, data_folder))
+        described.append(describe(stream))
         if len(described) % _STREAMS_PER_TURN == 0:
             await asyncio.sleep(0)
     return described

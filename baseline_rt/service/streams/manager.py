@@ -1,24 +1,30 @@
-"""Opens, finds and stops streams, and keeps them in step with erasures and deletions."""
+"""Opens, finds, restores and stops streams."""
 
 import asyncio
 import logging
-from collections.abc import Callable
-from contextlib import AsyncExitStack, ExitStack, suppress
+from collections.abc import Callable, Generator, Sequence
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, AsyncExitStack, ExitStack
 from functools import partial
 from typing import NamedTuple
 from weakref import WeakSet, WeakValueDictionary
 
-from baseline_rt.api import StreamChange, StreamRequest
+from pydantic import ValidationError
+from starlette.types import ASGIApp
+
+from baseline_rt.api import StreamChange, StreamInfo, StreamRequest
 from baseline_rt.engine.recording import Recording
-from baseline_rt.errors import ConflictError, LimitError, NotFoundError
+from baseline_rt.errors import BaselineError, ConflictError, LimitError, NotFoundError
 from baseline_rt.service.auth import policy
 from baseline_rt.service.auth.principal import OWNER, Principal
 from baseline_rt.service.auth.tokens import PersonTokens
-from baseline_rt.service.bus import EventBus, Topic
+from baseline_rt.service.bus import EventBus, Subscriber, Topic
 from baseline_rt.service.limits import FITS_AT_ONCE, FITS_PER_S, MAX_STREAMS_PER_PERSON, TokenBucket
 from baseline_rt.service.options import ServiceOptions
 from baseline_rt.service.outputs.output import check_allowed
+from baseline_rt.service.people import People
 from baseline_rt.service.repository import Repository
+from baseline_rt.service.store_writer import StreamWriter
+from baseline_rt.service.streams.info import PageOf, describe_all
 from baseline_rt.service.streams.announcer import Announcer
 from baseline_rt.service.streams.capacity import Capacity
 from baseline_rt.service.streams.checkpoint import Checkpoint
@@ -36,6 +42,8 @@ from baseline_rt.store.records import SavedStream
 from baseline_rt.store.writes import ForgetStream
 
 logger = logging.getLogger(__name__)
+
+RESTORE_EVERY_S = 2.0
 
 
 class ReplayRequest(NamedTuple):
@@ -65,11 +73,25 @@ class StreamManager:
         self.streams: dict[str, Stream] = {}
         self.unrestored: dict[str, str] = {}
         """Why each persistent stream that has not come back yet could not be opened."""
-        self._sessions: WeakSet[Session] = WeakSet()  # those that are being opened too
-        self._locks: WeakValueDictionary[tuple[str, str], asyncio.Lock] = WeakValueDictionary()
+        self.sessions: WeakSet[Session] = WeakSet()  # those that are being opened too
+        self.people = People(repository, self.tokens, self.sessions)
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._fits = TokenBucket(FITS_PER_S, FITS_AT_ONCE)
         self._search: asyncio.Task[Discovery] | None = None
         self._reservations: dict[str, ExitStack] = {}
+
+    async def start(self) -> None:
+        """Read the tokens, and which streams are to come back."""
+        await self.tokens.load()
+        self.unrestored = dict.fromkeys(await self.repository.holders(), "")
+
+    async def run(self) -> None:
+        """Send webhooks, and retry the streams that have not come back, until cancelled."""
+        await asyncio.gather(self._keep_restoring(), *([self.webhook.run()] if self.webhook else []))
+
+    def wrap_routes(self, routes: ASGIApp) -> ASGIApp:
+        """What answers a request once its caller has been let in."""
+        return routes
 
     def stream(self, stream_id: str, principal: Principal) -> Stream:
         """The stream with this id; raises `NotFoundError`, also for one that is someone else's."""
@@ -83,6 +105,50 @@ class StreamManager:
         streams = self.streams.values()
         return [each for each in streams if principal.may_see(each.session.request.person)]
 
+    async def describe(self, principal: Principal, page_of: PageOf = list) -> Sequence[StreamInfo]:
+        """The state of the streams that a caller may see, in the order of their opening."""
+        return await describe_all(page_of(self.visible(principal)))
+
+    async def problems(self) -> list[str]:
+        """What the operator should know, in plain words."""
+        problems = [
+            f"The persistent stream {stream_id} has not come back yet. {cause}"
+            for stream_id, cause in self.unrestored.items()
+        ]
+        for stream_id, stream in self.streams.items():
+            if (recorder := stream.session.recorder) and recorder.failure:
+                problems.append(f"The stream {stream_id} is not recorded. {recorder.failure}")
+        others = self.repository.writer.problem, self.webhook.problem if self.webhook else None
+        return [*problems, *filter(None, others)]
+
+    # For a socket's handshake. These yield the seconds to wait.
+
+    def stream_for_sender(
+        self, stream_id: str, principal: Principal
+    ) -> Generator[float, None, Stream]:
+        """The stream, once any sender that has died without a word is gone."""
+        if rival := self.stream(stream_id, principal).sender:
+            yield from rival.abort_if_dead()
+        return self.stream(stream_id, principal)
+
+    def subscription(
+        self,
+        subscriber: Subscriber,
+        stream_id: str | None,
+        after: int | None,
+        interrupt: Callable[[], None],
+        held: ExitStack,
+    ) -> Generator[float, None, AbstractContextManager[None]]:
+        """What sends a subscriber one stream's messages, or for None all, while it is entered.
+
+        `interrupt` makes the client connect again, and `held` lasts as long as its socket.
+        """
+        yield from ()
+        topic = self.stream(stream_id, subscriber.principal).topic if stream_id else None
+        return self.bus.subscribed(subscriber, topic, after)
+
+    # Opening and stopping
+
     async def open(
         self,
         stream_id: str,
@@ -92,7 +158,7 @@ class StreamManager:
     ) -> tuple[Stream, bool]:
         """The stream that this request describes, and whether it is new."""
         request = normalised(await policy.permitted_request(request, principal, self.repository))
-        async with self._lock("stream", stream_id):
+        async with self.holding(stream_id):
             stream = self.streams.get(stream_id)
             wearer = stream.session.request.person if stream else None
             if (stream or stream_id in self.unrestored) and not principal.may_see(wearer):
@@ -104,23 +170,29 @@ class StreamManager:
                 await self._remove(stream, principal)
             supervisor = self.supervisor
             open_link = (lambda _: supervisor.replay(*replay)) if replay else supervisor.open
-            async with self.person_lock(owner_of(request)):
+            async with self.people.lock(owner_of(request)):
                 if not principal.is_owner:
-                    self._check_quota(principal)
+                    await self._check_quota(principal)
                 return await self._add(stream_id, request, open_link), True
 
     async def restore(self, stream_id: str) -> None:
-        """Bring back a persistent stream, unless it has been replaced or deleted meanwhile."""
-        async with self._lock("stream", stream_id):
-            while stream_id in self.unrestored:
-                if (saved := await self.repository.saved_stream(stream_id)) is None:
-                    del self.unrestored[stream_id]
-                    return
-                request = normalised(StreamRequest.model_validate(saved.request))
-                async with self.person_lock(owner_of(request)):
-                    # Its person may have been erased since it was read.
-                    if saved == await self.repository.saved_stream(stream_id):
-                        await self._add(stream_id, request, self.supervisor.open, saved)
+        """Bring back a saved stream, unless it has been replaced or deleted meanwhile."""
+        async with self.holding(stream_id):
+            await self._restore(stream_id)
+
+    async def try_restore(self, stream_id: str) -> None:
+        """The same, but a failure is noted in `unrestored`."""
+        try:
+            await self.restore(stream_id)
+        except (BaselineError, ValidationError) as error:
+            if not self.unrestored.get(stream_id):
+                logger.warning("A persistent stream cannot open yet; GET /v1/status says why.")
+            self.unrestored[stream_id] = str(error)
+
+    async def restore_all(self) -> None:
+        """Try each persistent stream that has not come back yet."""
+        for stream_id in list(self.unrestored):
+            await self.try_restore(stream_id)
 
     async def change(
         self, stream: Stream, change: StreamChange, principal: Principal = OWNER
@@ -130,15 +202,15 @@ class StreamManager:
         async with AsyncExitStack() as locks:
             if "person" in change.model_fields_set:
                 name = self.repository.person(change.person).name
-                await locks.enter_async_context(self.person_lock(name))
+                await locks.enter_async_context(self.people.lock(name))
             await stream.session.change(change, principal)
 
     async def stop(self, stream_id: str, principal: Principal) -> None:
         """Stop a stream for good, even a persistent one that has not come back yet."""
-        async with self._lock("stream", stream_id):
+        async with self.holding(stream_id):
             if stream_id in self.unrestored and principal.is_owner:
-                await self.repository.writer.write(ForgetStream(stream_id))
-                del self.unrestored[stream_id]
+                await self._writer_of(stream_id).write(ForgetStream(stream_id))
+                self.unrestored.pop(stream_id, None)
             else:
                 await self._remove(self.stream(stream_id, principal), principal)
 
@@ -160,45 +232,48 @@ class StreamManager:
             )
         return await asyncio.shield(self._search)
 
-    def person_lock(self, name: str) -> asyncio.Lock:
-        """Hold it while giving a person a stream or a token, so that no erase comes between."""
-        return self._lock("person", name)
+    def stream_lock(self, stream_id: str) -> asyncio.Lock:
+        """It is held while a stream is opened or stopped."""
+        return self._locks.setdefault(stream_id, asyncio.Lock())
 
-    def flush_history(self, name: str | None) -> None:
-        """Queue the summaries of this person's running streams, or for None of everyone's."""
-        for stream in self.streams.values():
-            if name in (None, owner_of(stream.session.request)):
-                stream.session.save_summary()
+    # What a replica does otherwise
 
-    async def erase_person(self, name: str) -> None:
-        """Erase a person from the store. Their streams go on with no person and no baseline."""
-        async with self.person_lock(name):
-            self.tokens.forget(name)
-            theirs = [each for each in self._sessions if owner_of(each.request) == name]
-            were_wearing = [await session.forget(name) for session in theirs]
-            try:
-                # Someone whose first stream has only just begun is not in the store yet.
-                with suppress(*[NotFoundError] if any(were_wearing) else []):
-                    await self.repository.erase(name)
-            finally:
-                await self._release_baseline(None)
+    def holding(self, stream_id: str) -> AbstractAsyncContextManager[None]:
+        """The sole right to open or stop the stream with this id."""
+        return self.stream_lock(stream_id)
 
-    async def delete_baseline(self, name: str, baseline_id: str) -> None:
-        """Delete a baseline, and move the streams that used it to the next in line."""
-        await self.repository.delete_baseline(name, baseline_id)
-        await self._release_baseline(baseline_id)
+    async def _saved(self, stream_id: str) -> SavedStream | None:
+        return await self.repository.saved_stream(stream_id)
 
-    async def _release_baseline(self, baseline_id: str | None) -> None:
-        for session in list(self._sessions):
-            await session.release_baseline(baseline_id)
+    def _writer_of(self, stream_id: str) -> StreamWriter:
+        return self.repository.writer
 
-    def _check_quota(self, principal: Principal) -> None:
+    async def _count_streams(self, principal: Principal) -> int:
+        return len(self.visible(principal))
+
+    def _on_opening(self, stream: Stream) -> None:
+        """The stream is about to take samples and clients."""
+
+    # Internals
+
+    async def _keep_restoring(self) -> None:
+        while self.unrestored:
+            await asyncio.sleep(RESTORE_EVERY_S)
+            await self.restore_all()
+
+    async def _restore(self, stream_id: str) -> None:
+        while stream_id not in self.streams and (saved := await self._saved(stream_id)):
+            request = normalised(StreamRequest.model_validate(saved.request))
+            async with self.people.lock(owner_of(request)):
+                # Its person may have been erased since it was read.
+                if saved == await self._saved(stream_id):
+                    await self._add(stream_id, request, self.supervisor.open, saved)
+        self.unrestored.pop(stream_id, None)
+
+    async def _check_quota(self, principal: Principal) -> None:
         self.tokens.check(principal)  # the person may have been erased while the request waited
-        if len(self.visible(principal)) >= MAX_STREAMS_PER_PERSON:
+        if await self._count_streams(principal) >= MAX_STREAMS_PER_PERSON:
             raise LimitError(f"A person has at most {MAX_STREAMS_PER_PERSON} streams. Stop one.")
-
-    def _lock(self, kind: str, name: str) -> asyncio.Lock:
-        return self._locks.setdefault((kind, name), asyncio.Lock())
 
     async def _add(
         self,
@@ -209,38 +284,46 @@ class StreamManager:
     ) -> Stream:
         check_allowed(request.outputs, self.options)
         repository = self.repository
+        if request.record:
+            repository.check_recordable()
         if saved and request.baseline and not await repository.has_baseline(request.baseline, None):
             request = request.model_copy(update={"baseline": None})
         async with AsyncExitStack() as on_failure:
             reservation = on_failure.enter_context(self.capacity.reserve(request))
             topic = Topic(stream_id, request.person)
-            publisher = Publisher(Announcer(self.bus, topic), repository.writer, self.webhook)
-            checkpoint = Checkpoint(topic, repository, saved)
+            writer = self._writer_of(stream_id)
+            publisher = Publisher(Announcer(self.bus, topic), writer, self.webhook)
+            checkpoint = Checkpoint(topic, repository, writer, saved)
             session = Session(request, checkpoint, repository, publisher, self._fits)
             stream = Stream(open_link(request), session)
             on_failure.push_async_callback(self._stop, stream)
-            self._sessions.add(session)
+            self.sessions.add(session)
             await stream.open()
             if request.baseline and session.engine is None:
                 # An unknown baseline is refused now, a mismatch once the channels are known.
                 await repository.named_baseline(request, request.baseline)
-            if not saved and (request.persistent or stream_id in self.unrestored):
+            if not saved and (checkpoint.keeps(request) or stream_id in self.unrestored):
                 await session.save()
             on_failure.pop_all()
         self._reservations[stream_id] = reservation
         self.unrestored.pop(stream_id, None)
         self.streams[stream_id] = stream
+        self._on_opening(stream)
         stream.link.start(stream)
         self.bus.open(stream.topic)
         return stream
 
     async def _remove(self, stream: Stream, principal: Principal) -> None:
         await stream.session.stop_persisting(principal)
-        await self._stop(stream)
+        await stream.stop()
+        self._discard(stream)
+
+    def _discard(self, stream: Stream) -> None:
+        self.sessions.discard(stream.session)
         del self.streams[stream.id]
         self._reservations.pop(stream.id).close()
         self.bus.close(stream.topic)
 
     async def _stop(self, stream: Stream) -> None:
         await stream.stop()
-        self._sessions.discard(stream.session)
+        self.sessions.discard(stream.session)

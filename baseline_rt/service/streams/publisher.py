@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 
 from baseline_rt.messages import Config, Marker, Message, is_event
-from baseline_rt.service.store_writer import StoreWriter
+from baseline_rt.service.store_writer import StreamWriter
 from baseline_rt.service.streams.announcer import Announcer
 from baseline_rt.service.webhook import Webhook
 from baseline_rt.store.writes import Write
@@ -15,16 +15,16 @@ class Publisher:
     If the disk refuses, it is announced all the same.
     """
 
-    def __init__(self, announcer: Announcer, writer: StoreWriter, webhook: Webhook | None) -> None:
+    def __init__(self, announcer: Announcer, writer: StreamWriter, webhook: Webhook | None) -> None:
         self.announcer = announcer
         self.held: list[Message] = []
         self.is_muted = False
         """Whether the webhook is told nothing, since the wearer has been erased."""
         self._writer, self._webhook = writer, webhook
 
-    def publish(self, messages: list[Message], is_persistent: bool) -> None:
+    def publish(self, messages: list[Message], is_saved: bool) -> None:
         """Announce what samples have caused, and hold its alerts and outcomes if need be."""
-        if is_persistent or self._webhook:
+        if is_saved or self._webhook:
             self.held += filter(_must_be_saved, messages)
             messages = [each for each in messages if not _must_be_saved(each)]
         self.announcer.announce(messages)

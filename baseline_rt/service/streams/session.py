@@ -8,7 +8,7 @@ import asyncio
 import logging
 from collections.abc import Sequence
 from functools import partial
-from typing import Protocol
+from typing import Protocol, TypeGuard
 
 from msgspec.structs import replace
 
@@ -69,7 +69,7 @@ class Session:
         self.stream: SessionListener | None = None
         self._publisher, self._repository, self._fits = publisher, repository, fits
         publisher.is_muted = checkpoint.wearer_erased
-        self._writer = repository.writer
+        self._writer = checkpoint.writer
         self._lock = asyncio.Lock()
         self._saver: asyncio.Task[None] | None = None
         self._screening: asyncio.Task[None] | None = None
@@ -92,7 +92,8 @@ class Session:
             self._begin_summary()
             self.announcer.announce([engine.config()])
             self._restate()
-            if unfinished := self.checkpoint.unfinished:
+            self.announcer.calibration = self._last_calibration()
+            if (unfinished := self.checkpoint.unfinished) and not _is_running(engine.calibration):
                 self._publisher.publish_now([_interrupted(unfinished)])
                 self.checkpoint.update(self.request, engine)
 
@@ -109,8 +110,8 @@ class Session:
             self._stop_screening()
             if self.engine:
                 self.save_summary()
-                self.checkpoint.update(self.request, self.engine)
                 await self._end_recording()
+                self.checkpoint.update(self.request, self.engine)
                 del self._engine  # frees it now, not at some later collection
             self.engine = self.announcer.summary = self.stream = None
 
@@ -118,7 +119,7 @@ class Session:
 
     def take(self, messages: list[Message]) -> None:
         """Announce what the engine gave for samples or events, and start any save that is due."""
-        self._publisher.publish(messages, self.request.persistent)
+        self._publisher.publish(messages, self.checkpoint.has_row)
         if self._publisher.held or self._engine.needs_fit:
             self._start_saver()
 
@@ -131,8 +132,8 @@ class Session:
     def end_signal(self) -> None:
         """Cancel a calibration that can get no more samples, unless it has enough already."""
         self._signal_has_ended = True
-        calibration = self.engine and self.engine.calibration
-        if calibration and calibration.state is CalibrationState.RUNNING and not self.is_saving:
+        calibration = self.engine.calibration if self.engine else None
+        if _is_running(calibration) and not self.is_saving:
             self._engine.cancel_calibration()
             self._publisher.publish_now([_interrupted(replace(calibration, t=self._engine.t))])
 
@@ -188,7 +189,7 @@ class Session:
             if after.settings != before.settings:  # some settings can be checked only by an engine
                 Engine(engine.channels, engine.rate_hz, settings=after.settings)
             await _prepare(after.settings, engine.baseline)
-            if before.persistent or after.persistent:
+            if self.checkpoint.has_row or self.checkpoint.keeps(after):
                 await self.checkpoint.save(after, engine, selection)
             if not after.record:
                 await self._end_recording()
@@ -199,10 +200,8 @@ class Session:
         """Keep the stream from coming back after a restart, and refuse any later change."""
         async with self._lock:
             self.check_wearer(principal)
-            if self.request.persistent:
-                after = self._revised(persistent=False)
-                await self.checkpoint.save(after, None)
-                self.request = after
+            if self.checkpoint.has_row:
+                await self.checkpoint.delete()
             self._is_deleted = True
 
     # Changes that a deletion forces. They cannot be refused, so they do not wait for the disk.
@@ -306,7 +305,7 @@ class Session:
         """Store baselines, and in the same transaction which one a restart should take."""
         person = self._repository.person(request.person)
         writes = [*(SaveBaseline(person, self.layout.profile, each) for each in baselines), *others]
-        if adopted and request.persistent:
+        if adopted and self.checkpoint.has_row:
             selection = Selection(adopted, adopted.condition)
             await self.checkpoint.save(request, self._engine, selection, writes)
         else:
@@ -316,7 +315,7 @@ class Session:
         """Report which earlier baselines resemble today's, and adopt their pool if asked to."""
         engine, repository, pool = self._engine, self._repository, self._pool_history
         try:
-            async with self._writer.spare_time:
+            async with repository.writer.spare_time:
                 wanted = name, self.layout.profile, today, MAX_HISTORY + 1
                 earlier = await repository.recent_baselines(*wanted)
                 found = await asyncio.to_thread(
@@ -380,6 +379,13 @@ class Session:
         if engine and is_new_summary:
             self._begin_summary()
 
+    def _last_calibration(self) -> Calibration | None:
+        """What clients were last told of one, before a restart or a move."""
+        if _is_running(running := self._engine.calibration):
+            return self.announcer.labelled(running)
+        told = reversed(self.announcer.topic.events)
+        return next((each for each in told if isinstance(each, Calibration)), None)
+
     def _begin_summary(self) -> None:
         stream_id = self.announcer.topic.stream_id
         self.announcer.summary = SessionSummary(stream_id, self.layout.profile, self._engine)
@@ -411,6 +417,10 @@ async def _prepare(settings: Settings, baseline: Baseline | None) -> None:
     """Do the slow part of taking a baseline on a thread, so that no other stream waits for it."""
     if baseline and settings.alignment == "riemann":
         await asyncio.to_thread(lambda: baseline.mean_covariances)
+
+
+def _is_running(calibration: Calibration | None) -> TypeGuard[Calibration]:
+    return calibration is not None and calibration.state is CalibrationState.RUNNING
 
 
 def _interrupted(running: Calibration) -> Calibration:

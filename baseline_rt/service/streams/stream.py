@@ -44,6 +44,8 @@ class StreamSender(Protocol):
 
     def on_stream_end(self, failure: BaselineError | None) -> None: ...
 
+    def on_stream_move(self) -> None: ...
+
     def on_new_wearer(self, person: str | None) -> None: ...
 
 
@@ -91,6 +93,18 @@ class Stream:
             await self.announcer.outputs.pop().close()
         if self.sender:
             self.sender.on_stream_end(None)
+
+    async def leave(self) -> None:
+        """Stop without a word to the clients, since the stream goes on at another replica."""
+        self.session.checkpoint.is_leaving = True
+        if self.sender:
+            self.sender.on_stream_move()
+        await self.stop()
+
+    async def drop_dead_sender(self) -> None:
+        """Disconnect the sender if it does not answer."""
+        for wait_s in self.sender.abort_if_dead() if self.sender else ():
+            await asyncio.sleep(wait_s)
 
     @property
     def state(self) -> SourceState:
@@ -181,6 +195,8 @@ class Stream:
         self.session.defer_fits(in_doubt)
 
     def on_status(self, status: Status) -> None:
+        if self.session.checkpoint.is_leaving:
+            return
         if status.reconnects > self._reconnects:
             metrics.RECONNECTS.inc(status.reconnects - self._reconnects)
             self._reconnects = status.reconnects

@@ -1,4 +1,4 @@
-"""Periodic work: saving history and state, restoring persistent streams, watching the clock."""
+"""Periodic work: saving history and state, and watching the clock."""
 
 import asyncio
 import itertools
@@ -14,7 +14,6 @@ from baseline_rt.service.streams.manager import StreamManager
 logger = logging.getLogger(__name__)
 
 SAVE_EVERY_S = 20.0
-RESTORE_EVERY_S = 2.0
 _TICK_S = 0.5
 _STATES_PER_TICK = 100
 _CLOCK_JUMP_S = 2.0
@@ -35,46 +34,14 @@ class PeriodicTasks:
         """Seconds since the service started."""
         return time.monotonic() - self._started_at
 
-    def problems(self) -> list[str]:
+    async def problems(self) -> list[str]:
         """What the operator should know, in plain words."""
-        manager = self._manager
-        problems = [
-            f"The persistent stream {stream_id} has not come back yet. {cause}"
-            for stream_id, cause in manager.unrestored.items()
-        ]
-        for stream_id, stream in manager.streams.items():
-            if (recorder := stream.session.recorder) and recorder.failure:
-                problems.append(f"The stream {stream_id} is not recorded. {recorder.failure}")
-        if manager.repository.writer.problem:
-            problems.append(manager.repository.writer.problem)
-        if manager.webhook and manager.webhook.problem:
-            problems.append(manager.webhook.problem)
-        if self.uptime_s - self._clock_jumped_at < _CLOCK_NOTICE_S:
-            problems.append(self._clock_notice)
-        return problems
-
-    async def restore(self) -> None:
-        """Try to open each persistent stream that has not come back yet."""
-        unrestored = self._manager.unrestored
-        for stream_id in list(unrestored):
-            try:
-                await self._manager.restore(stream_id)
-            except (BaselineError, ValidationError) as error:
-                if unrestored.get(stream_id) == "":
-                    logger.warning("A persistent stream cannot open yet; GET /v1/status says why.")
-                if stream_id in unrestored:
-                    unrestored[stream_id] = str(error)
+        has_jumped = self.uptime_s - self._clock_jumped_at < _CLOCK_NOTICE_S
+        return await self._manager.problems() + ([self._clock_notice] if has_jumped else [])
 
     async def run(self) -> None:
         """Run the tasks until cancelled."""
-        loops = [self._watch_clocks(), self._save_sessions(), self._keep_restoring()]
-        webhook = self._manager.webhook
-        await asyncio.gather(*loops, *([webhook.run()] if webhook else []))
-
-    async def _keep_restoring(self) -> None:
-        while self._manager.unrestored:
-            await asyncio.sleep(RESTORE_EVERY_S)
-            await self.restore()
+        await asyncio.gather(self._watch_clocks(), self._save_sessions(), self._manager.run())
 
     async def _save_sessions(self) -> None:
         """Each tick saves a share of the streams, so that the writes never come all at once."""
@@ -85,7 +52,7 @@ class PeriodicTasks:
             for stream_id, stream in self._manager.streams.items():
                 if hash(stream_id) % n_ticks == tick:
                     stream.session.save_summary()
-                if stream.session.request.persistent and n_states < _STATES_PER_TICK:
+                if stream.session.checkpoint.has_row and n_states < _STATES_PER_TICK:
                     n_states += stream.session.save_state(SAVE_EVERY_S)
 
     async def _watch_clocks(self) -> None:

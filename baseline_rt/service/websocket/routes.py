@@ -3,6 +3,7 @@
 import re
 from collections.abc import Generator
 from contextlib import AbstractContextManager, ExitStack, nullcontext
+from functools import partial
 from typing import NamedTuple
 from urllib.parse import parse_qsl, unquote
 
@@ -58,9 +59,7 @@ def route(
     names = " ".join(value for key, value in pairs if key == "types").replace(",", " ").split()
     types, after, is_indexed = wanted_types(names), _cursor(query.get("after")), _is_indexed(query)
 
-    if is_sender and (rival := manager.stream(stream_id, principal).sender):
-        yield from rival.abort_if_dead()
-    stream = manager.stream(stream_id, principal) if stream_id else None
+    stream = (yield from manager.stream_for_sender(stream_id, principal)) if is_sender else None
     if not principal.is_owner:
         held.enter_context(
             access.people.socket_of(
@@ -69,13 +68,17 @@ def route(
         )
     held.enter_context(manager.capacity.sockets.taken())
     sender = None
-    if stream and is_sender:
+    if stream:
         sender = SocketSender(socket, stream, principal)
         held.enter_context(sender.connected(is_indexed, query.get("resume")))
     if sender and not names:
         return Roles(sender, None, nullcontext())
-    subscriber, topic = SocketSubscriber(socket, types, principal), stream.topic if stream else None
-    return Roles(sender, subscriber, manager.bus.subscribed(subscriber, topic, after))
+    subscriber = SocketSubscriber(socket, types, principal)
+    interrupt = partial(socket.close, CloseCode.SERVICE_RESTART, "A replica was lost. Connect again.")
+    subscription = yield from manager.subscription(subscriber, stream_id, after, interrupt, held)
+    if not principal.is_owner:
+        access.people.check(principal)  # the token may have ended while the handshake waited
+    return Roles(sender, subscriber, subscription)
 
 
 def _cursor(text: str | None) -> int | None:

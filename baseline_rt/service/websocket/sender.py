@@ -77,6 +77,10 @@ class SocketSender:
         else:
             self._socket.close(CloseCode.NORMAL_CLOSURE, "The stream has stopped.")
 
+    def on_stream_move(self) -> None:
+        """Close, so that the sender finds the stream again."""
+        self._socket.close(CloseCode.SERVICE_RESTART, "The stream has moved. Connect again.")
+
     def on_new_wearer(self, person: str | None) -> None:
         """Close if samples that are still on their way could be the last wearer's backlog."""
         if not self._principal.may_see(person):

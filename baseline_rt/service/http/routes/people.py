@@ -31,7 +31,7 @@ from baseline_rt.service.http.paging import PageDep
 from baseline_rt.service.http.responses import Reply, described
 from baseline_rt.service.limits import BODY_TIMEOUT_S
 from baseline_rt.service.repository import Repository
-from baseline_rt.service.streams.requests import owner_of
+from baseline_rt.store.people import ANONYMOUS
 from baseline_rt.store.archive import MAX_ARCHIVE_BYTES
 from baseline_rt.store.history import History
 from baseline_rt.store.records import BaselineInfo, PersonInfo
@@ -56,11 +56,11 @@ router = APIRouter(prefix="/people", tags=["people"], route_class=PersonRoute)
 @for_people
 async def list_people(manager: ManagerDep, principal: PrincipalDep, page: PageDep) -> Reply:
     """Everyone of whom something is stored, by name, with when they were last seen."""
-    manager.flush_history(principal.person)
+    await manager.people.flush_history(principal.person)
     people = [each for each in await manager.repository.people() if principal.may_see(each.name)]
     alerts: dict[str, list[Drift]] = defaultdict(list)
-    for stream in manager.visible(principal):
-        alerts[owner_of(stream.session.request)] += stream.announcer.alerts
+    for stream in await manager.describe(principal):
+        alerts[stream.person or ANONYMOUS] += stream.alerts
     return page.reply([replace(each, alerts=alerts[each.name]) for each in page.of(people)])
 
 
@@ -68,7 +68,7 @@ async def list_people(manager: ManagerDep, principal: PrincipalDep, page: PageDe
 @for_people
 async def erase_person(person: PersonDep, manager: ManagerDep) -> None:
     """Remove every byte of a person. Their running streams go on with no person and no baseline."""
-    await manager.erase_person(person)
+    await manager.people.erase(person)
 
 
 @router.get("/{name}/history", responses={200: described(History)})
@@ -79,7 +79,7 @@ async def get_history(
     since: Annotated[float | None, Query(allow_inf_nan=False, description="Unix time.")] = None,
 ) -> Reply:
     """Baselines over time, the distances between them, and each stream's summary."""
-    manager.flush_history(person)
+    await manager.people.flush_history(person)
     start = -math.inf if since is None else since
     return Reply(await manager.repository.history(person, start))
 
@@ -121,14 +121,14 @@ async def get_baseline(person: PersonDep, baseline_id: str, manager: ManagerDep)
 @for_people
 async def delete_baseline(person: PersonDep, baseline_id: str, manager: ManagerDep) -> None:
     """Delete one baseline. Streams that use it take the next in line, and announce it."""
-    await manager.delete_baseline(person, baseline_id)
+    await manager.people.delete_baseline(person, baseline_id)
 
 
 @router.get("/{name}/export", response_class=Response, responses={200: {"content": {_ZIP: _FILE}}})
 @for_people
 async def export(person: PersonDep, manager: ManagerDep) -> Response:
     """A zip file of a person's baselines, history and recordings."""
-    manager.flush_history(person)
+    await manager.people.flush_history(person)
     chunks = await manager.repository.export(person)
     return _Download(chunks, headers=_saved_as("baseline-rt-export.zip"), media_type=_ZIP)
 

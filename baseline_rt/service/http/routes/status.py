@@ -21,7 +21,6 @@ from baseline_rt.service.http.dependencies import (
     for_people,
 )
 from baseline_rt.service.http.responses import Reply, described
-from baseline_rt.service.streams.info import describe_all
 from baseline_rt.sources.discovery import Discovery
 
 VERSION = version("baseline-rt")
@@ -34,7 +33,7 @@ unversioned_router = APIRouter(tags=["service"])
 @for_people
 async def get_status(manager: ManagerDep, tasks: TasksDep, principal: PrincipalDep) -> Reply:
     """The service's health, and every stream's state."""
-    problems = tasks.problems() if principal.is_owner else []
+    problems = await tasks.problems() if principal.is_owner else []
     status = ServiceStatus(
         status="degraded" if problems else "ok",
         version=VERSION,
@@ -42,7 +41,7 @@ async def get_status(manager: ManagerDep, tasks: TasksDep, principal: PrincipalD
         max_streams=manager.options.max_streams,
         caller=principal.person,
         problems=problems,
-        streams=await describe_all(manager.visible(principal), manager.repository.folder),
+        streams=list(await manager.describe(principal)),
     )
     return Reply(status)
 

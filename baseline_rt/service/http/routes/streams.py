@@ -27,7 +27,7 @@ from baseline_rt.service.http.dependencies import (
 )
 from baseline_rt.service.http.paging import PageDep
 from baseline_rt.service.http.responses import Reply, described
-from baseline_rt.service.streams.info import describe, describe_all
+from baseline_rt.service.streams.info import describe
 from baseline_rt.service.streams.markers import await_origin, place_marker
 from baseline_rt.service.streams.stream import Stream
 from baseline_rt.sources.simulator.faults import Fault
@@ -39,9 +39,7 @@ router = APIRouter(prefix="/streams", tags=["streams"])
 @for_people
 async def list_streams(manager: ManagerDep, principal: PrincipalDep, page: PageDep) -> Reply:
     """Every stream's state, in the order in which they were opened."""
-    return page.reply(
-        await describe_all(page.of(manager.visible(principal)), manager.repository.folder)
-    )
+    return page.reply(await manager.describe(principal, page.of))
 
 
 @router.post("", status_code=201, responses={201: described(StreamInfo)})
@@ -69,7 +67,7 @@ async def put_stream(
         await manager.stop(stream_id, principal)
         raise stream.failure
     return Reply(
-        describe(stream, manager.repository.folder),
+        describe(stream),
         201 if is_new else 200,
         {"Location": f"/v1/streams/{stream_id}"},
     )
@@ -77,9 +75,9 @@ async def put_stream(
 
 @router.get("/{stream_id}", responses={200: described(StreamInfo)})
 @for_people
-async def get_stream(stream: StreamDep, manager: ManagerDep) -> Reply:
+async def get_stream(stream: StreamDep) -> Reply:
     """A stream's state."""
-    return Reply(describe(stream, manager.repository.folder))
+    return Reply(describe(stream))
 
 
 @router.patch("/{stream_id}", responses={200: described(StreamInfo)})
@@ -90,7 +88,7 @@ async def change_stream(
     """Change the person, the baseline or the alignment, or freeze adaptation."""
     await _ready_for_change(stream)
     await manager.change(stream, change, principal)
-    return Reply(describe(stream, manager.repository.folder))
+    return Reply(describe(stream))
 
 
 @router.delete("/{stream_id}", status_code=204)
@@ -166,18 +164,18 @@ async def list_events(
 
 
 @router.post("/{stream_id}/faults", responses={200: described(StreamInfo)})
-async def switch_fault(fault: Fault, stream: StreamDep, manager: ManagerDep) -> Reply:
+async def switch_fault(fault: Fault, stream: StreamDep) -> Reply:
     """Switch one of the simulator's faults on or off."""
     stream.count_change()
     stream.link.simulator.apply(fault)
-    return Reply(describe(stream, manager.repository.folder))
+    return Reply(describe(stream))
 
 
 @router.delete("/{stream_id}/faults", responses={200: described(StreamInfo)})
-async def clear_faults(stream: StreamDep, manager: ManagerDep) -> Reply:
+async def clear_faults(stream: StreamDep) -> Reply:
     """Switch off all of the simulator's faults."""
     stream.link.simulator.stop()
-    return Reply(describe(stream, manager.repository.folder))
+    return Reply(describe(stream))
 
 
 async def _ready_for_change(stream: Stream) -> Engine:

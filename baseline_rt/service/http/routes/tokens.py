@@ -21,7 +21,7 @@ async def issue_token(
         raise ForbiddenError(
             "A person's token needs a service token. Start the service with BASELINE_RT_TOKEN."
         )
-    async with manager.person_lock(person):
+    async with manager.people.lock(person):
         issued = await access.people.issue(person, (request or TokenRequest()).expires_in_s)
     return Reply(issued, 201)
 

@@ -1,0 +1,1 @@
+"""What makes the service one of several replicas. It needs the `cluster` extra."""

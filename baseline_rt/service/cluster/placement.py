@@ -1,0 +1,71 @@
+"""Finds the replica that runs a stream, and has one run it if none does.
+
+Nothing chooses a replica: a stream runs where it was opened, where its sender is, or else where it
+was first asked for after its replica was lost.
+"""
+
+import asyncio
+import re
+import time
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from baseline_rt.api import STREAM_ID_PATTERN
+from baseline_rt.errors import ConflictError, NotFoundError
+from baseline_rt.service.cluster.broker import LEASE_S, Broker
+from baseline_rt.service.cluster.channel import PeerLostError
+from baseline_rt.service.cluster.leases import other_holder
+from baseline_rt.service.cluster.presence import Presence
+from baseline_rt.service.streams.manager import StreamManager
+
+Result = TypeVar("Result")
+
+_PATIENCE_S = 2.5 * LEASE_S
+_RETRY_S = 0.05
+
+
+class Placement:
+    """Where each stream is, as seen from this replica."""
+
+    def __init__(self, manager: StreamManager, broker: Broker, presence: Presence) -> None:
+        self._manager, self._broker, self._presence = manager, broker, presence
+
+    async def locate(self, stream_id: str) -> str:
+        """The replica that runs a stream, or this one if there is no such stream."""
+        manager, here = self._manager, self._presence.id
+        async with manager.stream_lock(stream_id):  # it may be arriving or leaving
+            if stream_id in manager.streams or not re.fullmatch(STREAM_ID_PATTERN, stream_id):
+                return here
+        if holder := await other_holder(self._broker, self._presence, stream_id):
+            return holder
+        if await manager.repository.saved_stream(stream_id) is None:
+            manager.unrestored.pop(stream_id, None)
+            return here
+        await manager.try_restore(stream_id)
+        return await other_holder(self._broker, self._presence, stream_id) or here
+
+    async def at_holder(
+        self, stream_id: str, act: Callable[[str], Awaitable[Result]], may_repeat: bool = True
+    ) -> Result:
+        """Call `act` with the stream's replica, and again if the stream has gone elsewhere.
+
+        If that replica is lost, this waits for its lease to lapse. An act that it may have carried
+        out is put to the same replica again only if it `may_repeat`.
+        """
+        deadline, holder = time.monotonic() + _PATIENCE_S, await self.locate(stream_id)
+        while True:
+            asked, was_heard = holder, holder in self._presence.peers
+            try:
+                return await act(asked)
+            except (NotFoundError, ConflictError):
+                holder = await self.locate(stream_id)
+                if holder == asked or time.monotonic() > deadline:
+                    raise
+            except PeerLostError:
+                while time.monotonic() < deadline:
+                    await asyncio.sleep(_RETRY_S)
+                    holder = await self.locate(stream_id)
+                    if holder != asked or may_repeat or not was_heard:
+                        break
+                else:
+                    raise
