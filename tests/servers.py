@@ -30,9 +30,9 @@ class Server:
     def __init__(self, data_dir, *args, command="serve", port=0, token=None, env=None, prefix=()):
         self.data_dir, self.port, self.token = Path(data_dir), port, token
         self._command = [*prefix, sys.executable, "-m", "baseline_rt", command, *map(str, args)]
-        self._env = {**os.environ, "LSLAPICFG": str(Path(__file__).with_name("lsl_api.cfg"))}
-        self._env |= ({"BASELINE_RT_TOKEN": token} if token else {}) | (env or {})
-        self._env.pop("PYTHONDONTWRITEBYTECODE", None)  # or each start compiles its libraries
+        self.env = {**os.environ, "LSLAPICFG": str(Path(__file__).with_name("lsl_api.cfg"))}
+        self.env |= ({"BASELINE_RT_TOKEN": token} if token else {}) | (env or {})
+        self.env.pop("PYTHONDONTWRITEBYTECODE", None)  # or each start compiles its libraries
         self._folder = tempfile.TemporaryDirectory()
         self._log = Path(self._folder.name, "log")
         self.process = self.http = None
@@ -55,7 +55,7 @@ class Server:
         """Start, or start again on the same port and folder, and wait until it serves."""
         command = [*self._command, "--port", str(self.port), "--data-dir", str(self.data_dir)]
         with self._log.open("w") as log:
-            self.process = subprocess.Popen(command, stdout=log, stderr=log, env=self._env)
+            self.process = subprocess.Popen(command, stdout=log, stderr=log, env=self.env)
         try:
             self.url = wait_for(self._announced_url, START_TIMEOUT_S)
         except BaseException:

@@ -26,7 +26,9 @@ class JournalWriter:
     Entries wait for as long as `may_write` says no, and are dropped if it still does at the end.
     """
 
-    def __init__(self, path: Path, start: Entry, may_write: Callable[[], bool] = lambda: True) -> None:
+    def __init__(
+        self, path: Path, start: Entry, may_write: Callable[[], bool] = lambda: True
+    ) -> None:
         self.failure: str | None = None
         self.saved_t = 0.0
         """The `t` of the latest entry that is on disk."""

@@ -24,7 +24,12 @@ class RecordingEngine(Engine):
     """
 
     def __init__(
-        self, path: str | PathLike[str], channels: Sequence[str], rate_hz: float, may_write: Callable[[], bool] = lambda: True, **options: Any
+        self,
+        path: str | PathLike[str],
+        channels: Sequence[str],
+        rate_hz: float,
+        may_write: Callable[[], bool] = lambda: True,
+        **options: Any,
     ) -> None:
         super().__init__(channels, rate_hz, **options)
         self.path = Path(path)

@@ -18,7 +18,9 @@ _URL = re.compile(
     r"https?://([!-.0-?A-~]+@)?([\w.-]+|\[[0-9A-Fa-f:]+\])(:[0-9]{1,5})?([/?][!-~]*)?", re.ASCII
 )
 _WEBHOOK_SECRET = re.compile(r"(whsec_)?([A-Za-z0-9+/]{4}){8,}([A-Za-z0-9+/]{2}[A-Za-z0-9+/=]=)?")
-_NATS_URL = re.compile(r"(nats|tls)://([^\s@/?#,\[\]]+@)?([\w.-]+|\[[0-9A-Fa-f:]+\])(:[0-9]{1,5})?/?")
+_NATS_URL = re.compile(
+    r"(nats|tls)://([^\s@/?#,\[\]]+@)?([\w.-]+|\[[0-9A-Fa-f:]+\])(:[0-9]{1,5})?/?"
+)
 _TOKEN = re.compile(r"[!-'*-~]+")
 
 

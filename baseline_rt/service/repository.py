@@ -44,9 +44,14 @@ class Repository:
         """A baseline by its id, if it agrees with the request."""
         return await self.writer.call(named_baseline, self._store, request, baseline_id)
 
-    async def new_recording_path(self, name: str | None) -> Path:
-        """A path in the person's folder, where export and erase will find the file."""
+    async def new_recording_path(self, name: str | None, wanted: str | None = None) -> Path:
+        """A path in the person's folder, where export and erase will find the file.
+
+        It has the `wanted` file name, if that is free.
+        """
         folder = await self.writer.call(self._store.recordings_folder, self.person(name))
+        if wanted and not await asyncio.to_thread((folder / wanted).exists):
+            return folder / wanted
         return folder / f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(4)}{SUFFIX}"
 
     # These see every write that was queued before them.

@@ -1,8 +1,7 @@
 """The data folder: where it is, who may read it, and which process holds it."""
 
+import secrets
 import shutil
-import tempfile
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -15,7 +14,6 @@ from baseline_rt.store.errors import FolderInUseError
 
 PRIVATE_FOLDER, PRIVATE_FILE = 0o700, 0o600
 STORE_NAME = "store.sqlite3"
-_ABANDONED_S = 3600.0
 
 
 def default_folder() -> Path:
@@ -63,19 +61,23 @@ class DataFolder:
     def staging(self) -> Iterator[Path]:
         """A temporary folder for recordings that are not a person's yet."""
         self.recordings.mkdir(PRIVATE_FOLDER, exist_ok=True)
-        with tempfile.TemporaryDirectory(PARTIAL, ".", self.recordings) as folder:
-            yield Path(folder)
+        folder = self.recordings / f".{secrets.token_hex(8)}{PARTIAL}"
+        with _owning(folder):
+            folder.mkdir(PRIVATE_FOLDER)
+            yield folder
 
     def remove_partial_files(self) -> None:
         """Delete what an import or an erase was writing when it was killed."""
-        for path in [*self.path.glob(f"store{PARTIAL}*"), *self.recordings.rglob(f".*{PARTIAL}")]:
-            with suppress(FileNotFoundError):
-                if self.is_shared and time.time() - _changed_at(path) < _ABANDONED_S:
-                    continue  # another replica may be writing it
-                if path.is_dir():
-                    shutil.rmtree(path)
-                else:
-                    path.unlink()
+        self.remove_abandoned_staging()
+        own = () if self.is_shared else self.recordings.rglob(f".*{PARTIAL}")
+        for path in [*self.path.glob(f"store{PARTIAL}*"), *own]:
+            path.unlink(missing_ok=True)
+
+    def remove_abandoned_staging(self) -> None:
+        """Delete the staging folders that no process, here or at another replica, is filling."""
+        for folder in self.recordings.glob(f".*{PARTIAL}"):
+            with suppress(filelock.Timeout), _owning(folder):
+                pass
 
     def announce(self, url: str, local_token: str | None = None) -> None:
         """Note the service's URL and local token, for this account's other processes."""
@@ -102,8 +104,17 @@ class DataFolder:
         return entry == self.recordings or entry.stem == self.store_file.stem
 
 
-def _changed_at(path: Path) -> float:
-    return max(each.stat().st_mtime for each in (path, *path.glob("*")))
+@contextmanager
+def _owning(folder: Path) -> Iterator[None]:
+    """Lock a staging folder, and delete it afterwards; raises `filelock.Timeout`."""
+    lock_file = folder.with_suffix(".lock")
+    with filelock.FileLock(lock_file, blocking=False, mode=PRIVATE_FILE):
+        try:
+            yield
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+            with suppress(OSError):  # Windows refuses, and removes it on release
+                lock_file.unlink()
 
 
 def _read_note(path: Path) -> str | None:

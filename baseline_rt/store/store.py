@@ -247,6 +247,7 @@ class Store:
         if not folders:
             return
         with plain_faults(self.folder.store_file):
+            self.folder.remove_abandoned_staging()
             for path in self.folder.recordings.glob("*"):
                 if path.name in folders:
                     with suppress(FileNotFoundError):  # another replica is deleting it too

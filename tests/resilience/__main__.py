@@ -14,6 +14,7 @@ from tests.resilience.leaks import churn, stalled_clients
 from tests.resilience.limits import limits
 from tests.resilience.privacy import privacy
 from tests.resilience.remote import remote_study
+from tests.resilience.replicas import replicas
 from tests.resilience.starting import refused_starts
 from tests.resilience.stopping import isolation, signals
 
@@ -21,7 +22,7 @@ TRIALS = {
     trial.__name__: trial
     for trial in (
         *(kills, full_disk, refused_starts, clock_jumps, churn, stalled_clients, signals),
-        *(isolation, api_fuzz, input_fuzz, limits, privacy, remote_study),
+        *(isolation, api_fuzz, input_fuzz, limits, privacy, remote_study, replicas),
     )
 }
 

@@ -9,6 +9,7 @@ import pytest
 if sys.platform != "linux":
     pytest.skip("the trials use Linux's signals, limits and mounts", allow_module_level=True)
 
+from tests.clusters import needs_servers
 from tests.resilience import disk
 from tests.resilience.api_fuzz import api_fuzz, harmless
 from tests.resilience.clock import YEAR_S, clock_jumps
@@ -18,6 +19,7 @@ from tests.resilience.leaks import churn, stalled_clients
 from tests.resilience.limits import limits
 from tests.resilience.privacy import privacy
 from tests.resilience.remote import remote_study
+from tests.resilience.replicas import replicas
 from tests.resilience.starting import refused_starts
 from tests.resilience.stopping import isolation, signals
 
@@ -47,6 +49,11 @@ def test_the_service_survives_a_full_disk(tmp_path):
     if not disk.can_mount():
         pytest.skip("this system lets no user mount a disk of their own")
     assert disk.full_disk(tmp_path)
+
+
+@needs_servers
+def test_replicas_survive_a_kill_a_pause_and_a_stop(tmp_path):
+    assert replicas(tmp_path, n_faults=2, n_people=3, n_outages=0)
 
 
 def test_no_generated_request_can_reach_hardware_or_the_network():

@@ -4,26 +4,45 @@ import uuid
 import pytest
 
 from baseline_rt.sources.simulator import Simulator
+from tests.clusters import BACK_ENDS, Replica, TwoReplicas
 from tests.servers import Server
 
 ALLOWED_ORIGIN = "https://app.example"
 
 
+@pytest.fixture(scope="session", params=BACK_ENDS)
+def back_end(request):
+    return request.param
+
+
 @pytest.fixture(scope="session")
-def _shared_server(tmp_path_factory):
+def one_process(back_end):
+    """The class of a server that a test starts, kills and restarts."""
+    return Server if back_end == "sqlite" else Replica
+
+
+@pytest.fixture(scope="session")
+def any_processes(back_end):
+    """The class of a server that just runs."""
+    return Server if back_end == "sqlite" else TwoReplicas
+
+
+@pytest.fixture(scope="session")
+def _shared_server(tmp_path_factory, any_processes):
     folder = tmp_path_factory.mktemp("service")
-    with Server(folder, "--allow-origin", ALLOWED_ORIGIN, "--allow-lsl-output") as running:
+    with any_processes(folder, "--allow-origin", ALLOWED_ORIGIN, "--allow-lsl-output") as running:
         yield running
 
 
 @pytest.fixture
 def service(_shared_server):
     """A running service with no stream, which must get through the test with nothing to log."""
-    logged = _shared_server.output
+    processes = [_shared_server, getattr(_shared_server, "other", _shared_server)]
+    logged = [each.output for each in processes]
     yield _shared_server
     for stream in _shared_server.http.get("/streams").json():
         _shared_server.http.delete(f"/streams/{stream['id']}")
-    news = _shared_server.output.removeprefix(logged)
+    news = "".join(map(str.removeprefix, [each.output for each in processes], logged))
     assert not re.search("ERROR|WARNING|Traceback", news), news
 
 

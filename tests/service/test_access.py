@@ -8,7 +8,7 @@ from websockets.sync.client import connect
 from baseline_rt.errors import SettingsError
 from baseline_rt.service import limits
 from baseline_rt.service.options import ServiceOptions
-from tests.servers import Server, read_until
+from tests.servers import read_until
 from tests.service.conftest import ALLOWED_ORIGIN
 
 FOREIGN = "https://elsewhere.example"
@@ -126,9 +126,9 @@ def test_options_come_from_the_environment_unless_given(monkeypatch):
 class TestWithTokenAndLimits:
     @pytest.fixture(scope="class")
     @staticmethod
-    def locked(tmp_path_factory):
+    def locked(tmp_path_factory, any_processes):
         small = ("--max-streams", 2, "--max-sockets", 2)
-        with Server(tmp_path_factory.mktemp("locked"), *small, token=TOKEN) as server:
+        with any_processes(tmp_path_factory.mktemp("locked"), *small, token=TOKEN) as server:
             yield server
             assert TOKEN not in server.output
 

@@ -23,8 +23,8 @@ def kinds(events):
     return [each.get("state") or each["label"] for each in events if each["type"] != "shift"]
 
 
-def test_events_are_this_wearers_in_order_and_outlive_a_restart(tmp_path):
-    with Server(tmp_path) as server:
+def test_events_are_this_wearers_in_order_and_outlive_a_restart(tmp_path, one_process):
+    with one_process(tmp_path) as server:
         wearer, path = Wearer(server, person="ada", persistent=True), "/streams/default/events"
         wearer.start("flat", "TP9")
         server.http.post("/streams/default/markers", json={"label": "cue"})
@@ -86,9 +86,12 @@ def test_the_webhook_is_signed_outlasts_refusals_and_a_kill_and_forgets_the_eras
     assert all(verifier.verify(body, headers) for headers, body in receiver.requests)
 
 
-def test_a_delivery_that_is_always_refused_holds_up_no_other(tmp_path):
+def test_a_delivery_that_is_always_refused_holds_up_no_other(tmp_path, one_process):
     secret = {"BASELINE_RT_WEBHOOK_SECRET": "whsec_" + "c2VjcmV0" * 4}
-    with Receiver() as receiver, Server(tmp_path, "--webhook", receiver.url, env=secret) as server:
+    with (
+        Receiver() as receiver,
+        one_process(tmp_path, "--webhook", receiver.url, env=secret) as server,
+    ):
         receiver.status = lambda body: 400 if b"calibration" in body else 200
         Wearer(server).start("flat", "TP9")
         [(headers, body)] = wait_for(lambda: receiver.requests)
@@ -111,8 +114,8 @@ def test_a_bad_webhook_is_refused_without_being_shown(given):
     assert "key" not in str(refusal.value)
 
 
-def test_people_are_listed_with_their_use_and_alerts_a_page_at_a_time(tmp_path):
-    with Server(tmp_path) as server:
+def test_people_are_listed_with_their_use_and_alerts_a_page_at_a_time(tmp_path, one_process):
+    with one_process(tmp_path) as server:
         Wearer(server, "a", person="ada").start("flat", "TP9")
         Wearer(server, "b", person="bob", settings={"feedback": {"metric": "theta/beta"}})
         first = server.http.get("/people?limit=1")

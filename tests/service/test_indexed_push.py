@@ -15,7 +15,7 @@ from baseline_rt.errors import RecordingError
 from baseline_rt.sources.simulator import Simulator
 from tests.cables import Cable
 from tests.resilience.rig import state
-from tests.servers import MUSE, Server, read_until, wait_for
+from tests.servers import MUSE, read_until, wait_for
 
 ORIGIN = 2**40
 SIGNAL = Simulator(seed=4).read(256 * 40).astype("<f4")
@@ -62,7 +62,8 @@ def test_frames_gaps_and_markers_are_those_of_the_same_samples_offline(
             sender.send(message(start, position + size, began_at))
             expected += engine.push(SIGNAL[position : position + size])
             position += size
-        assert acked(sender, next=ORIGIN + position)["safe"] == ORIGIN + position
+        end = ORIGIN + position
+        wait_for(lambda: acked(sender, next=end)["safe"] == end)
         sender.close()
         for onset in {"sample": ORIGIN + 5}, {"timestamp": began_at + 5.3 / 256}:
             marker = service.http.post(f"/streams/{stream}/markers", json={"label": "m", **onset})
@@ -132,8 +133,10 @@ def test_a_marker_with_no_count_or_far_from_it_is_refused(service):
         assert service.http.post(path, json={"label": "m", **onset}).status_code == 422
 
 
-def test_the_python_sender_outlasts_breaks_and_a_kill_with_every_sample_recorded(tmp_path):
-    with Server(tmp_path) as server, Cable(server) as cable, Client(cable.url) as client:
+def test_the_python_sender_outlasts_breaks_and_a_kill_with_every_sample_recorded(
+    tmp_path, one_process
+):
+    with one_process(tmp_path) as server, Cable(server) as cable, Client(cable.url) as client:
         stream, times, began_at = server.open(person="ada", persistent=True, record=True), [], 1.8e9
         note = lambda each: each.type == "frame" and times.append(each.t)  # noqa: E731
         with client.open_sender(stream, types=["frame"], on_message=note) as sender:

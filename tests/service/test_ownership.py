@@ -27,8 +27,8 @@ PUSH = {"device": "push", "channels": MUSE, "rate_hz": 256}
 
 
 @pytest.fixture
-def server(tmp_path):
-    with Server(tmp_path) as running:
+def server(tmp_path, one_process):
+    with one_process(tmp_path) as running:
         yield running
         assert "Traceback" not in running.output, running.output
 

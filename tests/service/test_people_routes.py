@@ -6,13 +6,12 @@ import pytest
 
 from baseline_rt.engine.baseline.model import Baseline
 from baseline_rt.sources.simulator import Simulator
-from tests.servers import Server
 from tests.store.samples import learned, members, numbered, zipped
 
 
 @pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("data")) as server:
+def server(tmp_path_factory, any_processes):
+    with any_processes(tmp_path_factory.mktemp("data")) as server:
         yield server
 
 

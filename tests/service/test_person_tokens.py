@@ -18,8 +18,10 @@ KEPT = "person", "baseline_id", "t", "recording", "calibration", "alerts", "sett
 
 
 @pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    with Server(tmp_path_factory.mktemp("data"), "--allow-lsl-output", token="secret") as running:
+def server(tmp_path_factory, any_processes):
+    with any_processes(
+        tmp_path_factory.mktemp("data"), "--allow-lsl-output", token="secret"
+    ) as running:
         yield running
         assert "Traceback" not in running.output
 

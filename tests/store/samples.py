@@ -5,6 +5,8 @@ import zipfile
 from dataclasses import replace
 from functools import cache
 
+import pytest
+
 from baseline_rt.engine.engine import Engine
 from baseline_rt.messages import Screening, Verdict
 from baseline_rt.sources.simulator import Simulator
@@ -12,6 +14,7 @@ from baseline_rt.store.records import AlertRecord, SavedStream, StreamSummary
 from baseline_rt.store.writes import SaveBaseline, SaveScreening, SaveStream, SaveSummary
 
 DEVICE = "muse-2"
+only_sqlite = pytest.mark.parametrize("open_store", ["sqlite"], indirect=True)
 
 
 @cache

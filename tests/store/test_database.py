@@ -13,7 +13,7 @@ from baseline_rt.store.history import history
 from baseline_rt.store.store import Store
 from baseline_rt.store.tables import FORMAT, metadata
 from baseline_rt.store.writes import SaveBaseline
-from tests.store.samples import DEVICE, fill, learned, numbered
+from tests.store.samples import DEVICE, fill, learned, numbered, only_sqlite
 
 
 @pytest.fixture
@@ -99,6 +99,7 @@ def test_no_changed_byte_gives_a_traceback_or_a_wrong_baseline(file):
             continue
 
 
+@only_sqlite
 def test_a_full_disk_undoes_the_write_and_the_store_goes_on(store):
     ana = fill(store, "Ana")
 

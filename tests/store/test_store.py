@@ -13,7 +13,16 @@ from baseline_rt.store.history import stored_summaries
 from baseline_rt.store.records import PersonInfo, SavedStream
 from baseline_rt.store.store import Store
 from baseline_rt.store.writes import ForgetStream, SaveBaseline, SaveStream, SaveSummary
-from tests.store.samples import DEVICE, bytes_in, fill, learned, numbered, summary, traces
+from tests.store.samples import (
+    DEVICE,
+    bytes_in,
+    fill,
+    learned,
+    numbered,
+    only_sqlite,
+    summary,
+    traces,
+)
 
 
 def save(store, name, *baselines, device=DEVICE):
@@ -25,10 +34,10 @@ def latest_id(store, name, device=DEVICE, key=None, condition="eyes_open"):
     return found and int(found.id, 16)
 
 
-def test_a_baseline_comes_back_unchanged_after_reopening(folder):
-    with Store(folder) as store:
+def test_a_baseline_comes_back_unchanged_after_reopening(open_store):
+    with open_store() as store:
         save(store, "Ana", learned())
-    with Store(folder) as store:
+    with open_store() as store:
         assert store.baseline(learned().id).to_bytes() == learned().to_bytes()
         with pytest.raises(NotFoundError):
             store.baseline(learned().id, store.person("Ben"))
@@ -140,6 +149,7 @@ def test_a_name_that_cannot_travel_is_refused(store, name):
         store.person(name)
 
 
+@only_sqlite
 def test_erase_leaves_no_byte_of_the_person_and_all_of_the_others(store, folder):
     name = "Åsa Erasable"
     ana, ben = fill(store, name), fill(store, "Ben", seed=2)

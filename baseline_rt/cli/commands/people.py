@@ -37,7 +37,9 @@ UrlOption: TypeAlias = Annotated[
 
 
 @people.command("list")
-def list_people(data_dir: DataDir = None, url: UrlOption = None, as_json: JsonOption = False) -> None:
+def list_people(
+    data_dir: DataDir = None, url: UrlOption = None, as_json: JsonOption = False
+) -> None:
     """Show everyone of whom something is stored."""
     with open_people(data_dir, url) as backend:
         found = backend.people()

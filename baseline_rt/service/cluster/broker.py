@@ -60,7 +60,7 @@ class Bucket:
             return await self._values.put(_escaped(key), value)
 
     async def swap(self, key: str, value: bytes, revision: int) -> int | None:
-        """Replace that revision, or for 0 no entry. Gives the new one, or None if it has changed."""
+        """Replace that revision, or for 0 no entry. Gives the new one, or None if it is gone."""
         with plain_faults(), suppress(KeyWrongLastSequenceError):
             return await self._values.update(_escaped(key), value, revision)
         return None

@@ -2,16 +2,16 @@
 
 import secrets
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
 
 import msgspec
 from msgspec.structs import replace
 
-from baseline_rt.errors import BaselineError, NotFoundError
+from baseline_rt.errors import BaselineError
 from baseline_rt.messages import Message
 from baseline_rt.service.bus import EventBus, Subscriber, Topic
-from baseline_rt.service.cluster.channel import Channel, PeerLostError
+from baseline_rt.service.cluster.channel import Channel
 from baseline_rt.service.cluster.presence import Presence
 from baseline_rt.service.cluster.wire import Deliver, End, Follow, Moved, Unfollow
 

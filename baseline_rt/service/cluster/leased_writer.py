@@ -18,7 +18,7 @@ from baseline_rt.service.cluster.broker import Broker
 from baseline_rt.service.cluster.leases import HeldKey, Lease
 from baseline_rt.service.cluster.presence import Presence
 from baseline_rt.service.repository import Repository
-from baseline_rt.store.errors import LateSnapshotError, LeaseLostError, UnreachableStoreError
+from baseline_rt.store.errors import LateSnapshotError, LeaseLostError
 from baseline_rt.store.records import SavedStream
 from baseline_rt.store.writes import (
     CheckHolder,

@@ -3,8 +3,9 @@
 import asyncio
 from collections.abc import Mapping
 from contextlib import suppress
+from typing import NamedTuple
 
-from baseline_rt.errors import NotFoundError, StoreError
+from baseline_rt.errors import StoreError
 from baseline_rt.service.cluster import wire
 from baseline_rt.service.cluster.channel import Channel
 from baseline_rt.service.cluster.leased_writer import LeasedWriter
@@ -14,16 +15,28 @@ from baseline_rt.service.people import People
 from baseline_rt.service.streams.manager import StreamManager
 from baseline_rt.service.streams.requests import owner_of
 
+_LONGEST_ERASE_S = 15.0
+
+
+class _Erasure(NamedTuple):
+    has_lock: asyncio.Event
+    is_over: asyncio.Event
+
 
 class SharedPeople(People):
     """A replica that does not answer cannot undo an erase, which takes its right to the row."""
 
     def __init__(
-        self, manager: StreamManager, presence: Presence, channel: Channel, writers: Mapping[str, LeasedWriter]
+        self,
+        manager: StreamManager,
+        presence: Presence,
+        channel: Channel,
+        writers: Mapping[str, LeasedWriter],
     ) -> None:
         super().__init__(manager.repository, manager.tokens, manager.sessions)
         self._manager, self._channel, self._writers = manager, channel, writers
         self._presence = presence
+        self._erasures: dict[str, _Erasure] = {}
         manager.tokens.on_change = self._spread_tokens
         channel.handle(wire.LoadTokens, lambda _, request: manager.tokens.load(request.person))
         channel.handle(wire.FlushHistory, self._flush_here)
@@ -36,9 +49,9 @@ class SharedPeople(People):
 
     async def erase(self, name: str) -> None:
         await self._check_servers(name)
-        were_wearing = await self._channel.ask_all(wire.Forget(name), bool)
-        stream_ids = await self._repository.streams_of(name, borrowers=True)
         try:
+            were_wearing = await self._channel.ask_all(wire.Forget(name), bool)
+            stream_ids = await self._repository.streams_of(name, borrowers=True)
             await self._erase_stored(name, any(were_wearing))
         finally:
             await self._channel.ask_all(wire.Erased(name), type(None))
@@ -72,15 +85,27 @@ class SharedPeople(People):
         await self._settle()
 
     async def _forget_here(self, _: str, request: wire.Forget) -> bool:
-        async with self.lock(request.person):
-            was_wearing = await self._forget(request.person)
+        if (erasure := self._erasures.get(request.person)) is None:
+            erasure = self._erasures[request.person] = _Erasure(asyncio.Event(), asyncio.Event())
+            self._channel.spawn(self._hold_lock(request.person, erasure))
+        await erasure.has_lock.wait()
+        was_wearing = await self._forget(request.person)
         for writer in self._writers.values():
             writer.drop_backlog_of(request.person)
         await self._settle()
         return was_wearing
 
+    async def _hold_lock(self, name: str, erasure: _Erasure) -> None:
+        async with self.lock(name):
+            erasure.has_lock.set()
+            with suppress(TimeoutError):  # the replica that began the erase may be killed
+                await asyncio.wait_for(erasure.is_over.wait(), _LONGEST_ERASE_S)
+            del self._erasures[name]
+
     async def _after_erase(self, _: str, request: wire.Erased) -> None:
-        for stream in list(self._manager.streams.values()):  # any that was opened meanwhile
+        if erasure := self._erasures.get(request.person):
+            erasure.is_over.set()
+        for stream in list(self._manager.streams.values()):  # if `Forget` did not come through
             writer = self._writers.get(stream.id)
             if writer and owner_of(stream.session.request) == request.person:
                 await writer.verify()

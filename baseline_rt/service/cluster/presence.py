@@ -89,7 +89,7 @@ class Presence:
             await self._broker.publish("present", msgspec.msgpack.encode((self.id, _GONE)))
 
     async def await_lease(self, since: float | None = None) -> None:
-        """Wait for the renewal that follows a stall; raises `UnreachableStoreError` if none comes."""
+        """Wait for the renewal that follows a stall; raises `UnreachableStoreError`."""
         deadline = (since or time.monotonic()) + 2 * _RENEW_EVERY_S
         while not self.is_held:
             if self.problem or time.monotonic() > deadline:

@@ -9,7 +9,7 @@ import msgspec
 from starlette.types import ASGIApp
 
 from baseline_rt.api import StreamInfo, StreamRequest
-from baseline_rt.errors import BaselineError, ConflictError, StoreError
+from baseline_rt.errors import ConflictError, StoreError
 from baseline_rt.messages import LoggedEvent
 from baseline_rt.profiles import plain
 from baseline_rt.service.auth.principal import OWNER, Principal
@@ -187,7 +187,9 @@ class Replica(StreamManager):
                 pass
             follows = await self._leave(stream, successor)
             topic, cursor = stream.topic, self.bus.next_cursor()
-            return wire.Parcel(topic.wearer_session, cursor, to_json(topic.events_after(0)), follows)
+            return wire.Parcel(
+                topic.wearer_session, cursor, to_json(topic.events_after(0)), follows
+            )
 
     async def _leave(self, stream: Stream, successor: str | None) -> list[wire.Follow]:
         """Stop running a stream that goes on elsewhere, and give the clients that go with it."""
@@ -204,8 +206,9 @@ class Replica(StreamManager):
             if not _comes_back(stream.session.request):
                 with suppress(StoreError):
                     async with self._leased(stream_id):
-                        return await self._remove(stream, OWNER)
-            await self._leave(stream, None)
+                        await self._remove(stream, OWNER)
+            if stream_id in self.streams:
+                await self._leave(stream, None)
 
     async def _evict(self, writer: LeasedWriter) -> None:
         async with self.stream_lock(writer.stream_id):
@@ -258,7 +261,9 @@ class Replica(StreamManager):
             await writer.write(ForgetStream(stream_id))
             return None
         if _has_headset(request) and saved.machine != self.options.machine:
-            raise ConflictError(f"Its headset is on the machine {saved.machine}. Start a replica there.")
+            raise ConflictError(
+                f"Its headset is on the machine {saved.machine}. Start a replica there."
+            )
         return saved
 
     def _writer_of(self, stream_id: str) -> LeasedWriter:

@@ -1,4 +1,4 @@
-"""A replica's periodic work: catching up after an outage, and taking streams that have no replica."""
+"""A replica's periodic work: catching up after an outage, and taking streams that none runs."""
 
 import asyncio
 import logging

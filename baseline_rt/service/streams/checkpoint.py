@@ -45,6 +45,7 @@ class _Progress(msgspec.Struct):
     calibration: Calibration | None = None
     """One that was running."""
     opened_at: float = 0.0
+    unused_recording: str | None = None
 
 
 class Checkpoint:
@@ -67,6 +68,8 @@ class Checkpoint:
         topic.events.extend(self._progress.events)
         self.opened_at, self.unfinished = self._progress.opened_at, self._progress.calibration
         """The calibration that was running when the stream was saved."""
+        self.unused_recording = self._progress.unused_recording
+        """The name of a recording that had no samples when the stream left its last replica."""
         self.is_leaving = False
         """Whether the stream goes on elsewhere, and so must take what it has collected along."""
         self.sequence = self._progress.sequence
@@ -190,7 +193,9 @@ class Checkpoint:
         is_erased = self.wearer_erased and request.person is None
         fields = request.model_dump(mode="json")
         row = replace(
-            self._saved or SavedStream(self._topic.stream_id, {}), request=fields, wearer_erased=is_erased
+            self._saved or SavedStream(self._topic.stream_id, {}),
+            request=fields,
+            wearer_erased=is_erased,
         )
         progress = None
         if engine:
@@ -203,7 +208,7 @@ class Checkpoint:
             row = replace(
                 row,
                 baseline_id=baseline.id if baseline else None,
-                state=engine.snapshot(self.is_leaving).state.to_bytes() if keeps_state else None,
+                state=engine.snapshot().state.to_bytes() if keeps_state else None,
                 progress=msgspec.msgpack.encode(progress),
             )
         person = None if is_erased else self._repository.person(request.person)
@@ -226,6 +231,7 @@ class Checkpoint:
             sequence if is_same_wearer else PushSequence(),
             events if is_same_wearer and not is_erased else [],
             opened_at=self.opened_at,
+            unused_recording=self.unused_recording,
         )
 
     def _on_written(self, saved: PushSequence, outcome: asyncio.Future[StoreError | None]) -> None:

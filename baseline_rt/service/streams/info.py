@@ -59,7 +59,9 @@ def describe(stream: Stream) -> StreamInfo:
         feedback=summary.latest_feedback if summary else None,
         clients=len(stream.topic.subscribers),
         persistent=request.persistent,
-        recording=RecordingInfo("/".join(["recordings", *recorder.path.parts[-2:]]), recorder.failure)
+        recording=RecordingInfo(
+            "/".join(["recordings", *recorder.path.parts[-2:]]), recorder.failure
+        )
         if recorder
         else None,
         outputs={**request.outputs.model_dump(), "failure": " ".join(failures) or None},

@@ -3,7 +3,12 @@
 import asyncio
 import logging
 from collections.abc import Callable, Generator, Sequence
-from contextlib import AbstractAsyncContextManager, AbstractContextManager, AsyncExitStack, ExitStack
+from contextlib import (
+    AbstractAsyncContextManager,
+    AbstractContextManager,
+    AsyncExitStack,
+    ExitStack,
+)
 from functools import partial
 from typing import NamedTuple
 from weakref import WeakSet, WeakValueDictionary
@@ -24,11 +29,11 @@ from baseline_rt.service.outputs.output import check_allowed
 from baseline_rt.service.people import People
 from baseline_rt.service.repository import Repository
 from baseline_rt.service.store_writer import StreamWriter
-from baseline_rt.service.streams.info import PageOf, describe_all
 from baseline_rt.service.streams.announcer import Announcer
 from baseline_rt.service.streams.capacity import Capacity
 from baseline_rt.service.streams.checkpoint import Checkpoint
 from baseline_rt.service.streams.cloud import CloudWorker
+from baseline_rt.service.streams.info import PageOf, describe_all
 from baseline_rt.service.streams.publisher import Publisher
 from baseline_rt.service.streams.requests import check_repeated, normalised, owner_of
 from baseline_rt.service.streams.session import Session
@@ -87,7 +92,9 @@ class StreamManager:
 
     async def run(self) -> None:
         """Send webhooks, and retry the streams that have not come back, until cancelled."""
-        await asyncio.gather(self._keep_restoring(), *([self.webhook.run()] if self.webhook else []))
+        await asyncio.gather(
+            self._keep_restoring(), *([self.webhook.run()] if self.webhook else [])
+        )
 
     def wrap_routes(self, routes: ASGIApp) -> ASGIApp:
         """What answers a request once its caller has been let in."""

@@ -84,7 +84,9 @@ class Session:
             request, repository = self.request, self._repository
             previous_id = self.checkpoint.baseline_id
             selection = await self._select(request, layout, previous_id)
-            path = await repository.new_recording_path(request.person) if request.record else None
+            path, unused = None, self.checkpoint.unused_recording
+            if request.record:
+                path = await repository.new_recording_path(request.person, unused)
             engine = self.checkpoint.new_engine(request, layout, selection, path)
             self.layout, self.engine, self._engine = layout, engine, engine
             self.recorder = engine if isinstance(engine, RecordingEngine) else None
@@ -405,6 +407,9 @@ class Session:
     async def _end_recording(self) -> None:
         if self.recorder:
             await asyncio.to_thread(self.recorder.close)
+            if self.checkpoint.is_leaving and self.recorder.t == self.resumed_t:
+                await asyncio.to_thread(self.recorder.path.unlink, missing_ok=True)
+                self.checkpoint.unused_recording = self.recorder.path.name
             self.recorder = None
 
     def _stop_screening(self) -> None:

@@ -5,9 +5,6 @@ import itertools
 import logging
 import time
 
-from pydantic import ValidationError
-
-from baseline_rt.errors import BaselineError
 from baseline_rt.service import metrics
 from baseline_rt.service.streams.manager import StreamManager
 

@@ -74,7 +74,9 @@ def route(
     if sender and not names:
         return Roles(sender, None, nullcontext())
     subscriber = SocketSubscriber(socket, types, principal)
-    interrupt = partial(socket.close, CloseCode.SERVICE_RESTART, "A replica was lost. Connect again.")
+    interrupt = partial(
+        socket.close, CloseCode.SERVICE_RESTART, "A replica was lost. Connect again."
+    )
     subscription = yield from manager.subscription(subscriber, stream_id, after, interrupt, held)
     if not principal.is_owner:
         access.people.check(principal)  # the token may have ended while the handshake waited

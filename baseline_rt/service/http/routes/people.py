@@ -31,9 +31,9 @@ from baseline_rt.service.http.paging import PageDep
 from baseline_rt.service.http.responses import Reply, described
 from baseline_rt.service.limits import BODY_TIMEOUT_S
 from baseline_rt.service.repository import Repository
-from baseline_rt.store.people import ANONYMOUS
 from baseline_rt.store.archive import MAX_ARCHIVE_BYTES
 from baseline_rt.store.history import History
+from baseline_rt.store.people import ANONYMOUS
 from baseline_rt.store.records import BaselineInfo, PersonInfo
 
 _ZIP = "application/zip"
