@@ -173,8 +173,14 @@ class EngineCore:
                 return baseline
         return None
 
-    def snapshot(self) -> Snapshot:
-        """The baseline, tracked state, standing alerts and clock. No running calibration."""
+    def snapshot(self, *, learning: bool = False) -> Snapshot:
+        """The baseline, tracked state, standing alerts and clock.
+
+        With `learning`, also a running calibration and the windows for a passive baseline.
+        """
+        parts = {name: part.state_dict() for name, part in self._parts().items()}
+        if learning:
+            parts["learner"] |= self._learner.collected()
         state = EngineState(
             channels=list(self.channels),
             rate_hz=self.rate_hz,
@@ -186,7 +192,7 @@ class EngineCore:
             n_samples=self._n_samples,
             n_frames=self._n_frames,
             revision=self._revision,
-            parts={name: part.state_dict() for name, part in self._parts().items()},
+            parts=parts,
         )
         return Snapshot(self.baseline, state)
 

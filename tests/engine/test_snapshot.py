@@ -81,3 +81,20 @@ def test_a_damaged_or_foreign_snapshot_is_refused():
             Engine.restore(bad)
     with pytest.raises(InvalidInputError, match="snapshot's channels, rate and baseline"):
         Engine(MUSE, 256).apply(Resume(snapshot.state))
+
+
+@given(protocol=st.sampled_from([None, "standard", "eyes_open_closed"]), cut_s=st.integers(0, 55))
+def test_learning_goes_on_from_a_snapshot_that_holds_it(protocol, cut_s):
+    engine, signal = Engine(MUSE, 256), noise(200)
+    if protocol:
+        engine.calibrate(protocol=protocol)
+    cut_s *= 2 if protocol == "eyes_open_closed" else 1
+    engine.push(signal[: 256 * cut_s])
+    twin = Engine.restore(engine.snapshot(learning=True).to_bytes())
+    assert twin.calibration == engine.calibration
+    expected, found = (
+        of_type(each.push(signal[256 * cut_s :]), "config") for each in (engine, twin)
+    )
+    assert found[0].t == pytest.approx(expected[0].t, abs=5)  # its first seconds are unsettled
+    assert twin.baseline.kind == engine.baseline.kind
+    np.testing.assert_allclose(twin.baseline.mean, engine.baseline.mean, atol=0.3)

@@ -1,15 +1,17 @@
 """Gathers a stream's windows, and learns a baseline from the clean ones."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from baseline_rt.arrays import Bools, Floats, Ints
 from baseline_rt.engine.baseline.model import Baseline, compatibility_key, content_id
 from baseline_rt.engine.baseline.statistics import Kind, Signature, Windows, blank, summarise
 from baseline_rt.engine.features.pipeline import FeaturePipeline
 from baseline_rt.engine.features.reasons import BITS, advise_on_units, explain
+from baseline_rt.engine.snapshot import StateDict, dump_arrays, load_arrays
 from baseline_rt.kernels import faults
 from baseline_rt.kernels.noise_floor import noise_floors_by_span
 from baseline_rt.kernels.reliability import weigh_windows
@@ -82,6 +84,27 @@ class Collector:
         self._loudness[:, index] = levels.loudness[:, slot]
         self._correlations[index] = levels.correlations
         self._count += 1
+
+    def state_dict(self) -> StateDict:
+        """The windows so far."""
+        return {"count": self._count, **dump_arrays(self._collected())}
+
+    def load_state_dict(self, state: StateDict) -> None:
+        self._count = state["count"]
+        load_arrays(self._collected(), state)
+
+    def _collected(self) -> dict[str, NDArray[Any]]:
+        filled = slice(self._count)
+        return {
+            "features": self._features[filled],
+            "covariances": self._covariances[filled],
+            "measures": self._measures[filled],
+            "faults": self._faults[filled],
+            "verdicts": self._verdicts[filled],
+            "segments": self._segments[:, filled],
+            "loudness": self._loudness[:, filled],
+            "correlations": self._correlations[filled],
+        }
 
     def assess(self) -> CollectionVerdict:
         """Weigh every window, and find the channels that fall short."""

@@ -1,5 +1,6 @@
 """Routes windows to the running calibration, or else to the stream's passive baseline."""
 
+import msgspec
 from msgspec.structs import replace
 
 from baseline_rt.engine.baseline.model import Baseline
@@ -111,9 +112,22 @@ class Learner:
         """Whether the passive baseline has been learned. Collected windows are not kept."""
         return {"has_passive": self._passive is None}
 
+    def collected(self) -> StateDict:
+        """What to add to the state so that learning goes on where it was."""
+        return {
+            "passive": self._passive and self._passive.state_dict(),
+            "run": self._run and self._run.state_dict(),
+            "report": self._run and msgspec.to_builtins(self._last_report),
+        }
+
     def load_state_dict(self, state: StateDict) -> None:
         if state["has_passive"]:
             self._passive = None
+        elif self._passive and state.get("passive"):
+            self._passive.load_state_dict(state["passive"])
+        if state.get("run"):
+            self._run = CalibrationRun.resumed(state["run"], self._path, self.condition)
+            self._last_report = msgspec.convert(state["report"], Calibration)
 
     def _report(self, run: CalibrationRun, t: float) -> list[Message]:
         self._last_report = run.report(t)

@@ -1,9 +1,13 @@
 """Learning a baseline from a protocol that the wearer follows, or from the first usable minute."""
 
+import msgspec
+
+from baseline_rt.engine.baseline.codec import MAX_STORED_BYTES
 from baseline_rt.engine.baseline.model import Baseline
 from baseline_rt.engine.calibration.collector import MAX_OVERRUN_S, Collector
 from baseline_rt.engine.calibration.protocol import Protocol
 from baseline_rt.engine.features.pipeline import FeaturePipeline
+from baseline_rt.engine.snapshot import StateDict
 from baseline_rt.messages import Calibration, CalibrationState
 
 _PASSIVE_S = 60.0
@@ -29,6 +33,31 @@ class CalibrationRun:
         self._missed: dict[str, None] = {}
         self._notes: dict[str, None] = {}
         self._begin_step(0, t)
+
+    def state_dict(self) -> StateDict:
+        """All that `resumed` needs. Once the last step is fitted, it is fitted again."""
+        n_steps_done = sum(step.learns for step in self._protocol.steps[: self._index])
+        return {
+            "protocol": msgspec.to_builtins(self._protocol),
+            "step": self._index,
+            "started_s": self._started_s,
+            "baselines": [each.to_bytes() for each in self._baselines[:n_steps_done]],
+            "missed": list(self._missed),
+            "notes": list(self._notes),
+            "collector": self._collector.state_dict(),
+        }
+
+    @classmethod
+    def resumed(cls, state: StateDict, path: FeaturePipeline, condition: str) -> "CalibrationRun":
+        """Go on from another engine's `state_dict`."""
+        run = cls(msgspec.convert(state["protocol"], Protocol), path, condition, 0.0)
+        run._begin_step(state["step"], state["started_s"])
+        run._baselines = [
+            Baseline.from_bytes(each, MAX_STORED_BYTES) for each in state["baselines"]
+        ]
+        run._missed, run._notes = dict.fromkeys(state["missed"]), dict.fromkeys(state["notes"])
+        run._collector.load_state_dict(state["collector"])
+        return run
 
     def _begin_step(self, index: int, t: float) -> None:
         self._index, self._step = index, self._protocol.steps[index]
@@ -123,6 +152,13 @@ class PassiveRun:
         self._path, self._condition = path, condition
         self._collector = Collector(path, _PASSIVE_S, trusts_alerts=True)
         self.needs_fit = False
+
+    def state_dict(self) -> StateDict:
+        """The windows so far."""
+        return self._collector.state_dict()
+
+    def load_state_dict(self, state: StateDict) -> None:
+        self._collector.load_state_dict(state)
 
     def add_window(self) -> None:
         """Collect the latest window."""

@@ -46,6 +46,7 @@ class _Progress(msgspec.Struct):
     """One that was running."""
     opened_at: float = 0.0
     unused_recording: str | None = None
+    pool_history: bool | None = None
 
 
 class Checkpoint:
@@ -70,6 +71,8 @@ class Checkpoint:
         """The calibration that was running when the stream was saved."""
         self.unused_recording = self._progress.unused_recording
         """The name of a recording that had no samples when the stream left its last replica."""
+        self.pool_history = self._progress.pool_history
+        """What the latest calibration was asked with."""
         self.is_leaving = False
         """Whether the stream goes on elsewhere, and so must take what it has collected along."""
         self.sequence = self._progress.sequence
@@ -208,7 +211,9 @@ class Checkpoint:
             row = replace(
                 row,
                 baseline_id=baseline.id if baseline else None,
-                state=engine.snapshot().state.to_bytes() if keeps_state else None,
+                state=engine.snapshot(learning=self.is_leaving).state.to_bytes()
+                if keeps_state
+                else None,
                 progress=msgspec.msgpack.encode(progress),
             )
         person = None if is_erased else self._repository.person(request.person)
@@ -232,6 +237,7 @@ class Checkpoint:
             events if is_same_wearer and not is_erased else [],
             opened_at=self.opened_at,
             unused_recording=self.unused_recording,
+            pool_history=self.pool_history,
         )
 
     def _on_written(self, saved: PushSequence, outcome: asyncio.Future[StoreError | None]) -> None:

@@ -73,7 +73,6 @@ class Session:
         self._lock = asyncio.Lock()
         self._saver: asyncio.Task[None] | None = None
         self._screening: asyncio.Task[None] | None = None
-        self._pool_history: bool | None = None
         self._defers_fits = self._signal_has_ended = self._is_deleted = False
 
     # Life cycle
@@ -169,7 +168,7 @@ class Session:
             self._publisher.publish_now(
                 self._engine_for(principal).calibrate(request.seconds, request.protocol)
             )
-            self._pool_history = request.pool_history
+            self.checkpoint.pool_history = request.pool_history
             await self.checkpoint.update(self.request, self.engine)
 
     async def cancel_calibration(self, principal: Principal) -> None:
@@ -315,7 +314,7 @@ class Session:
 
     async def _screen(self, today: Baseline, name: str) -> None:
         """Report which earlier baselines resemble today's, and adopt their pool if asked to."""
-        engine, repository, pool = self._engine, self._repository, self._pool_history
+        engine, repository, pool = self._engine, self._repository, self.checkpoint.pool_history
         try:
             async with repository.writer.spare_time:
                 wanted = name, self.layout.profile, today, MAX_HISTORY + 1
