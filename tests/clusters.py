@@ -133,8 +133,8 @@ class Cluster(ExitStack):
         self.nats = self.enter_context(Nats())
         self.options = ["--nats", self.nats.url, "--database", self.database]
 
-    def replica(self, *args, records=True, **options):
-        shared = ["--recordings-dir", self.recordings] if records else []
+    def replica(self, *args, **options):
+        shared = "--recordings-dir", self.recordings
         folder = self.folder / f"replica-{uuid.uuid4().hex[:8]}"
         return self.enter_context(Server(folder, *self.options, *shared, *args, **options))
 
@@ -158,11 +158,7 @@ class TwoReplicas(Replica):
 
     def __init__(self, data_dir, *args, **options):
         super().__init__(data_dir, *args, **options)
-        self.other = self.cluster.replica(*args, **options)
-
-    def open(self, device="push", **request):
-        """An output lies where its stream runs, so such a stream begins where it will stay."""
-        return (self.other if "outputs" in request else super()).open(device, **request)
+        self.senders_end = self.cluster.replica(*args, **options)
 
     def connect(self, path, **options):
-        return (self.other if "/samples" in path else super()).connect(path, **options)
+        return (self.senders_end if "/samples" in path else super()).connect(path, **options)

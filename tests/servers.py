@@ -36,6 +36,8 @@ class Server:
         self._folder = tempfile.TemporaryDirectory()
         self._log = Path(self._folder.name, "log")
         self.process = self.http = None
+        self.senders_end = self
+        """The process that senders connect to, and where their streams therefore run."""
 
     def __enter__(self):
         return self.start()

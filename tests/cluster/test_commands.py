@@ -45,7 +45,8 @@ def test_a_replica_that_cannot_start_says_why_in_one_line_with_no_password(clust
     for nats_url, database_url, words in cases:
         more = ["--database", database_url] if database_url else []
         result = run("serve", "--port", 0, "--nats", nats_url, *more)
-        (line,) = result.stderr.splitlines()
+        line, *more_lines = result.stderr.splitlines()
+        assert more_lines == []
         assert (result.returncode, words in line, PASSWORD in line) == (1, True, False), line
 
 

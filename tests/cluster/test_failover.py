@@ -1,5 +1,6 @@
 """Replicas are killed, stopped and paused, and the servers go away."""
 
+import json
 import shutil
 import signal
 from contextlib import contextmanager
@@ -62,9 +63,10 @@ def test_a_replica_that_wakes_without_its_lease_stores_nothing(pair):
     with paused(pair.a):
         sender.queue(10)  # enough to end the calibration, once it wakes
         sender.connect(pair.b).send(1)
+    late = []
     with pytest.raises(ConnectionClosed, match="1012"):
-        while True:
-            assert read_until(stale, type="ack")[-1]["safe"] <= 19 * 256
+        late.extend(map(json.loads, stale))
+    assert max((each.get("safe", 0) for each in late), default=0) <= 19 * 256
     assert state(pair.a, sender.stream)["t"] == 30
     assert stored_ids(pair.a, "ben") == set()
     wait_for(lambda: posted(pair, sender.stream) == ["calibration.cancelled"])

@@ -3,6 +3,7 @@
 import asyncio
 import signal
 
+import msgspec
 import nats
 import psycopg
 import pytest
@@ -11,7 +12,7 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from baseline_rt.store.tables import metadata
 from tests.cluster.senders import Sender, calibrated
 from tests.resilience.rig import state
-from tests.servers import MUSE, read_until, wait_for
+from tests.servers import MUSE, Server, read_until, wait_for
 from tests.store.samples import bytes_in
 
 PUSH = {"device": "push", "channels": MUSE, "rate_hz": 256}
@@ -78,8 +79,8 @@ def test_an_erase_reaches_rows_snapshots_events_and_recordings(pair, holder):
     borrower.send(6)
     borrower.await_safe()
     sender.await_safe()
-    traces = name.encode(), baseline_id.encode()
-    assert all(traces[1] in each for each in all_that_is_kept(pair)[:2])
+    traces = name.encode(), msgspec.msgpack.encode({"baseline_id": baseline_id})[1:]
+    assert all(each in all_that_is_kept(pair)[1] for each in traces)
     if holder != "running":
         pair.a.process.send_signal(signal.SIGSTOP if holder == "paused" else signal.SIGKILL)
     try:
@@ -95,11 +96,11 @@ def test_an_erase_reaches_rows_snapshots_events_and_recordings(pair, holder):
     assert list(pair.recordings.rglob("*.brt")) == []
 
 
-def test_a_replica_with_no_shared_folder_refuses_to_record_but_its_erase_reaches_recordings(pair):
+def test_a_replica_with_no_shared_folder_refuses_to_record_but_can_erase(pair, tmp_path):
     stream = pair.a.open(person="dee", record=True)
     pair.a.push(stream, Sender(stream).simulator.read(1024))
     export = pair.a.http.get("/people/dee/export").content
-    with pair.replica(records=False, token=pair.a.token) as bare:
+    with Server(tmp_path, *pair.options, token=pair.a.token) as bare:
         refusals = [
             bare.http.post("/streams", json=PUSH | {"record": True}),
             bare.http.post("/people/eve/import", content=export),

@@ -184,23 +184,23 @@ async def _snapshot_writers(url):
 
 async def _run(faults, participants, plan):
     heard, is_over = [], asyncio.Event()
-    async with await asyncio.start_server(Balancer(faults.replicas).connect, "127.0.0.1") as door:
-        async with AsyncClient(f"127.0.0.1:{door.sockets[0].getsockname()[1]}", _TOKEN) as client:
+    door = await asyncio.start_server(Balancer(faults.replicas).connect, "127.0.0.1", 0)
+    async with door, AsyncClient(f"127.0.0.1:{door.sockets[0].getsockname()[1]}", _TOKEN) as client:
 
-            async def watch():
-                async for message in client.messages(None, types=["drift", "calibration"]):
-                    heard.append(message)
+        async def watch():
+            async for message in client.messages(None, types=["drift", "calibration"]):
+                heard.append(message)
 
-            async def disturb():
-                await asyncio.to_thread(wait_for, lambda: all(p.frames_at for p in participants))
-                for name in plan:
-                    await asyncio.to_thread(faults.apply, name)
-                is_over.set()
+        async def disturb():
+            await asyncio.to_thread(wait_for, lambda: all(p.frames_at for p in participants))
+            for name in plan:
+                await asyncio.to_thread(faults.apply, name)
+            is_over.set()
 
-            watcher = asyncio.create_task(watch())
-            await asyncio.gather(disturb(), *(p.take_part(client, is_over) for p in participants))
-            assert not watcher.done()
-            watcher.cancel()
+        watcher = asyncio.create_task(watch())
+        await asyncio.gather(disturb(), *(p.take_part(client, is_over) for p in participants))
+        assert not watcher.done()
+        watcher.cancel()
     return heard
 
 

@@ -37,7 +37,7 @@ def _shared_server(tmp_path_factory, any_processes):
 @pytest.fixture
 def service(_shared_server):
     """A running service with no stream, which must get through the test with nothing to log."""
-    processes = [_shared_server, getattr(_shared_server, "other", _shared_server)]
+    processes = [_shared_server, _shared_server.senders_end]
     logged = [each.output for each in processes]
     yield _shared_server
     for stream in _shared_server.http.get("/streams").json():

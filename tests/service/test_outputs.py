@@ -60,7 +60,7 @@ def test_osc_carries_frames_and_alerts(service, muse):
 def test_lsl_carries_frames_and_alerts_and_follows_the_alignment(service, muse):
     stream = uuid.uuid4().hex
     request = {"device": "push", "channels": MUSE, "rate_hz": 256, "outputs": {"lsl": True}}
-    assert service.http.put(f"/streams/{stream}", json=request).status_code == 201
+    assert service.senders_end.http.put(f"/streams/{stream}", json=request).status_code == 201
     features, drift = (inlet_of(f"baseline-rt {stream} {name}") for name in ("features", "drift"))
     with service.connect(f"/streams/{stream}/ws") as client:
         service.calibrate(stream, muse(32), seconds=30)
@@ -83,7 +83,7 @@ def test_feedback_goes_out_over_the_websocket_lsl_and_osc(service, muse):
         receiver.bind(("127.0.0.1", 0))
         outputs = {"lsl": True, "osc": {"port": receiver.getsockname()[1]}}
         request = {"device": "push", "channels": MUSE, "rate_hz": 256, "outputs": outputs}
-        service.http.put(f"/streams/{stream}", json=request)
+        service.senders_end.http.put(f"/streams/{stream}", json=request)
         refusal = service.http.patch(
             f"/streams/{stream}", json={"settings": {"feedback": {"channels": ["Cz"]}}}
         )

@@ -124,9 +124,7 @@ def test_the_service_describes_itself(service, muse):
     assert references <= document.json()["components"]["schemas"].keys()
 
     def n_frames():
-        lines = httpx.get(
-            f"{getattr(service, 'other', service).url}/metrics", trust_env=False
-        ).text.splitlines()
+        lines = httpx.get(f"{service.senders_end.url}/metrics", trust_env=False).text.splitlines()
         values = dict(line.rsplit(" ", 1) for line in lines if not line.startswith("#"))
         return float(values["baseline_rt_frame_latency_seconds_count"])
 

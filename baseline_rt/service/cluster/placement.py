@@ -44,6 +44,15 @@ class Placement:
         await manager.try_restore(stream_id)
         return await other_holder(self._broker, self._presence, stream_id) or here
 
+    async def await_holder(self, stream_id: str) -> None:
+        """Wait until a stream that is moving, or whose replica was lost, runs again."""
+
+        async def check(replica: str) -> None:
+            if replica != self._presence.id and replica not in self._presence.peers:
+                raise PeerLostError
+
+        await self.at_holder(stream_id, check)
+
     async def at_holder(
         self, stream_id: str, act: Callable[[str], Awaitable[Result]], may_repeat: bool = True
     ) -> Result:

@@ -83,6 +83,8 @@ class Presence:
 
     async def leave(self) -> None:
         """Give up the lease, so that nobody waits for it to lapse."""
+        if not self.is_held:
+            return
         self._held_until = -math.inf
         with suppress(StoreError):
             await self._broker.replicas.remove(self.id, self._revision)

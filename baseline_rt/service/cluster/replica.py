@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import AsyncIterator, Callable, Generator, Sequence
 from contextlib import AbstractContextManager, ExitStack, asynccontextmanager, suppress
 from functools import partial
+from itertools import chain
+from operator import itemgetter
 
 import msgspec
 from starlette.types import ASGIApp
@@ -88,18 +90,25 @@ class Replica(StreamManager):
     # Questions for all replicas
 
     async def describe(self, principal: Principal, page_of: PageOf = list) -> Sequence[StreamInfo]:
-        answers = await self._channel.ask_all(wire.Describe(principal), list[wire.Described])
-        described = sorted((each for answer in answers for each in answer), key=lambda d: d[0])
-        return page_of(list({info.id: info for _, info in described}.values()))
+        infos, repository = await self._describe_running(principal), self.repository
+        with suppress(StoreError):  # `problems` then says why some may be missing
+            person = principal.person
+            saved = await (repository.streams_of(person) if person else repository.holders())
+            if between_replicas := set(saved) - infos.keys() - self.unrestored.keys():
+                for stream_id in between_replicas:
+                    await self._placement.await_holder(stream_id)
+                infos = await self._describe_running(principal)
+        return page_of(list(infos.values()))
 
     async def problems(self) -> list[str]:
         answers = await self._channel.ask_all(wire.ListProblems(), list[str])
         return list(dict.fromkeys(each for answer in answers for each in answer))
 
+    async def _describe_running(self, principal: Principal) -> dict[str, StreamInfo]:
+        answers = await self._channel.ask_all(wire.Describe(principal), list[wire.Described])
+        return {info.id: info for _, info in sorted(chain(*answers), key=itemgetter(0))}
+
     async def _describe_here(self, _: str, request: wire.Describe) -> list[wire.Described]:
-        for stream_id in self._writers.keys() - self.streams.keys():  # those that are arriving
-            async with self.stream_lock(stream_id):
-                pass
         streams = self.visible(request.principal)
         opened_at = [stream.session.checkpoint.opened_at for stream in streams]
         return list(zip(opened_at, await describe_all(streams), strict=True))
