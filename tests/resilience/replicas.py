@@ -167,7 +167,7 @@ class Faults:
 async def _keep_every_snapshot(url):
     connection = await nats.connect(url)
     config = (await connection.jetstream().stream_info(_SNAPSHOTS)).config
-    await connection.jetstream().update_stream(config, max_msgs_per_subject=-1)
+    await connection.jetstream().update_stream(config, max_msgs_per_subject=10**6)
     await connection.close()
 
 
