@@ -11,6 +11,7 @@ BENCHMARKS = (
     "service_latency",
     "service_capacity",
     "service_footprint",
+    "cluster",
     "live_headset",
     "reconnects",
     "client",

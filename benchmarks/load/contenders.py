@@ -26,18 +26,20 @@ class Contender(NamedTuple):
 
 
 @contextmanager
-def service(n_streams: int) -> Iterator[Contender]:
+def service(n_streams: int, *options: str, **request: object) -> Iterator[Contender]:
     """The product with default settings. Each stream has a person, and a baseline in force."""
     limits = ("--max-streams", MAX_SOCKETS, "--max-sockets", MAX_SOCKETS)
     with (
         tempfile.TemporaryDirectory() as folder,
-        Server(folder, *limits) as server,
+        Server(folder, *limits, *options) as server,
         _apart(server.process.pid) as process,
     ):
         first = server.open()
         (baseline,) = server.calibrate(first, signal_uv()[: 90 * RATE_HZ], 60)["baseline_ids"]
         server.http.delete(f"/streams/{first}")
-        streams = [server.open(person=f"p{n}", baseline=baseline) for n in range(n_streams)]
+        streams = [
+            server.open(person=f"p{n}", baseline=baseline, **request) for n in range(n_streams)
+        ]
         yield Contender(process, server.port, streams, server)
 
 

@@ -67,6 +67,7 @@ class Fleet:
         n_clients: int = 1,
         n_signals: int = 16,
         is_indexed: bool = False,
+        clients_port: int | None = None,
     ) -> None:
         self._selector = selectors.DefaultSelector()
         self._n_clients = max(n_clients, 1)
@@ -78,7 +79,10 @@ class Fleet:
         ]
         self._sent_at: list[dict[int, float]] = [{} for _ in streams]
         for sent_at, stream, sender in zip(self._sent_at, streams, self._senders, strict=True):
-            listeners = [open_socket(port, f"/v1/streams/{stream}/ws") for _ in range(n_clients)]
+            listeners = [
+                open_socket(clients_port or port, f"/v1/streams/{stream}/ws")
+                for _ in range(n_clients)
+            ]
             for each in (sender, *listeners):
                 self._selector.register(each, selectors.EVENT_READ, (Reader(each), sent_at))
 

@@ -8,6 +8,7 @@ import asyncio
 import re
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import TypeVar
 
 from baseline_rt.api import STREAM_ID_PATTERN
@@ -73,6 +74,9 @@ class Placement:
             except PeerLostError:
                 while time.monotonic() < deadline:
                     await asyncio.sleep(_RETRY_S)
+                    with suppress(TimeoutError):
+                        async with asyncio.timeout(deadline - time.monotonic()):
+                            await self._presence.await_verdict(asked)
                     holder = await self.locate(stream_id)
                     if holder != asked or may_repeat or not was_heard:
                         break

@@ -17,7 +17,7 @@ from baseline_rt.store.errors import UnreachableStoreError
 
 logger = logging.getLogger(__name__)
 
-_RENEW_EVERY_S, _POLL_S = 0.5, 0.01
+_RENEW_EVERY_S, _POLL_S = 0.5, 0.02
 _MARGIN_S = 0.25  # this replica stops writing that long before another may begin
 _GONE = -1
 
@@ -42,6 +42,7 @@ class Presence:
         self.on_found: list[Callable[[str], None]] = []
         self.on_lost: list[Callable[[str], None]] = []
         self._broker = broker
+        self._watches: dict[str, asyncio.Task[None]] = {}
         self._silent: dict[str, int] = {}
         self._held_until = self._takes_over_from = -math.inf
         self._revision = 0
@@ -103,6 +104,22 @@ class Presence:
         if time.monotonic() < self._takes_over_from:
             return True
         return await self._broker.replicas.get(replica) is not None
+
+    async def await_verdict(self, replica: str) -> None:
+        """Wait until a lost replica is heard again, or its lease has lapsed."""
+
+        async def watch() -> None:
+            try:
+                while replica not in self.peers and await self.is_live(replica):  # noqa: ASYNC110
+                    await asyncio.sleep(_POLL_S)
+            except StoreError:
+                pass  # which each caller will now meet for itself
+            finally:
+                del self._watches[replica]
+
+        if replica not in self._watches:  # one for all of its senders, who ask at once
+            self._watches[replica] = asyncio.create_task(watch())
+        await asyncio.shield(self._watches[replica])
 
     def hear(self, replica: str, generation: int) -> None:
         """Note a sign of life."""
