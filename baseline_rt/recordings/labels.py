@@ -1,7 +1,6 @@
 """Labels that come as bytes: markers, annotations and the names in a header."""
 
 import logging
-from collections.abc import Callable
 
 logger = logging.getLogger(__name__)
 
@@ -26,10 +25,3 @@ class LabelDecoder:
                     *(self._what, data[error.start]),
                 )
             return data.decode(errors="backslashreplace")
-
-    def result_of(self, strict: Callable[[], str]) -> str:
-        """The text from a library's function that decodes it, and raises for such bytes."""
-        try:
-            return strict()
-        except UnicodeDecodeError as error:
-            return self(bytes(error.object))

@@ -88,11 +88,9 @@ def test_markers_share_the_signals_clock_or_are_flagged(bench, sending):
     assert tap.markers[1] == ("astray", pytest.approx(sent_at, abs=5))
 
 
-def test_names_and_markers_in_another_encoding_are_spelled_out(bench, sending):
+def test_markers_in_another_encoding_are_spelled_out_and_a_cut_is_reported(bench, sending):
     name, lib = unique(), pylsl.lib.lib
-    info = pylsl.StreamInfo(name, "Markers", 1, 0, "string", name)
-    lib.lsl_append_child_value(info.desc().e, b"maker", "Müller".encode("latin-1"))
-    markers = pylsl.StreamOutlet(info)
+    markers = pylsl.StreamOutlet(pylsl.StreamInfo(name, "Markers", 1, 0, "string", name))
     tap = bench.open("lsl", address=sending(outlets.muse_lsl()).address, markers=name)
     tap.wait_for_rows(1)
     assert markers.wait_for_consumers(30)

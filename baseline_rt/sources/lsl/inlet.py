@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from baseline_rt.arrays import Floats
 from baseline_rt.errors import SourceError
-from baseline_rt.recordings.labels import LabelDecoder
 from baseline_rt.sources.lsl.clock import SenderClock
 from baseline_rt.sources.lsl.outlets import Outlet, OutletFinder, load_pylsl
 
@@ -46,8 +45,7 @@ def receive(
     try:
         # With recovery on, a dead outlet is silent, and liblsl may switch to another of its name.
         inlet = pylsl.StreamInlet(outlet.info, recover=False, as_numpy=True)
-        xml = LabelDecoder("The LSL outlet's labels").result_of(inlet.info(OPEN_S).as_xml)
-        described = _describe(outlet, xml)
+        described = _describe(outlet, inlet.info(OPEN_S).as_xml())
         inlet.time_correction(OPEN_S)  # The first is slow, so samples must not wait for it.
         yield described
         inlet.open_stream(OPEN_S)

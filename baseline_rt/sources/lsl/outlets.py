@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from types import ModuleType
 from typing import Any, Self
 
-from baseline_rt.recordings.labels import LabelDecoder
 from baseline_rt.sources.source import FatalSourceError
 
 SEARCH_S = 1.0
@@ -21,7 +20,6 @@ _BLUEMUSE_NAME = re.compile(r"(.+) \((.+)\) \w+")
 # A source id is `Muse<mac>` from muse-lsl, `Muse_<mac>` from MuseLSL2, `<mac>_eeg` from OpenMuse.
 _AROUND_MUSE_ADDRESS = re.compile(r"^Muse_?|_eeg$")
 _MAC = re.compile(r"[0-9a-f]{2}(?:[:-][0-9a-f]{2}){5}")
-_NAMES = LabelDecoder("The names of LSL outlets")
 
 
 def load_pylsl() -> ModuleType:
@@ -56,10 +54,10 @@ class Outlet:
     def of(cls, info: Any) -> Self:
         """From pylsl's `StreamInfo`."""
         return cls(
-            _NAMES.result_of(info.name),
-            _NAMES.result_of(info.type),
-            _NAMES.result_of(info.source_id),
-            _NAMES.result_of(info.hostname),
+            info.name(),
+            info.type(),
+            info.source_id(),
+            info.hostname(),
             info.uid(),
             info.channel_count(),
             info.nominal_srate(),
