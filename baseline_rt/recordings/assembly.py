@@ -68,7 +68,9 @@ def markers_in(codes: Floats) -> list[RecordedMarker]:
 def _stamps_in_seconds(layout: FileLayout, columns: Columns, hints: Hints) -> Floats | None:
     if columns.stamps is None:
         return None
-    stamps = np.where(np.abs(columns.stamps) < 1e20, columns.stamps, np.nan)
+    # In place, unless the same column is a flag too.
+    stamps = columns.stamps.copy() if layout.time in layout.flags else columns.stamps
+    stamps[~(np.abs(stamps) < 1e20)] = np.nan
     if layout.milliseconds is not None:
         stamps += columns.flags[layout.milliseconds] / 1000
     elif not columns.stamps_in_seconds and (period := usual_period(stamps)):

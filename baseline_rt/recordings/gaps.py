@@ -57,7 +57,8 @@ def find_gaps(
 
 def _lost_by_clock(stamps_s: Floats, rate_hz: float) -> dict[int, int]:
     rows = np.flatnonzero(np.isfinite(stamps_s))
-    lag = stamps_s[rows] - rows / rate_hz
+    lag = rows / -rate_hz
+    lag += _known(stamps_s, rows)
     jumps = np.flatnonzero(np.diff(lag) > MIN_GAP_S) + 1
     # Most jumps begin a burst, and a few probes further on show the lag back where it was.
     for ahead in np.geomspace(1, LOOK_AHEAD_S * rate_hz, 32, endpoint=False).astype(int):
@@ -98,13 +99,17 @@ def _lost_by_counter(counter: Floats, cycle: int | None) -> tuple[dict[int, int]
     if len(values) < 4:
         return None
     cycle = cycle or max(1, int(values.max()) + 1)
-    steps, held = np.diff(values) % cycle, np.diff(starts)
-    step, rows_per_value = _middle(steps), _middle(held)
+    rows_per_value = _middle(np.diff(starts))
+    step = _middle(np.diff(values) % cycle)
+    steps = np.diff(values)
+    steps %= cycle
     if not step or np.mean(steps == step) < 0.5:
         return None
     jumps = np.flatnonzero(steps > step)
     # A Daisy repeats a value when half a sample is missing, and then skips one: nothing is lost.
-    lost = steps[jumps] // step * rows_per_value - np.maximum(held[jumps], rows_per_value)
+    held = starts[jumps + 1] - starts[jumps]
+    lost = steps[jumps] // step * rows_per_value - np.maximum(held, rows_per_value)
+    del steps
     is_loss = (lost > 0) & ~_is_regular_jump(values[:-1], jumps)
     check_events(int(is_loss.sum()), "gaps")
     losses = dict(zip(starts[jumps[is_loss] + 1].tolist(), lost[is_loss].tolist(), strict=True))
@@ -113,10 +118,15 @@ def _lost_by_counter(counter: Floats, cycle: int | None) -> tuple[dict[int, int]
 
 def _runs(counter: Floats) -> tuple[Ints, Ints]:
     """The row at which each value begins, and the value. Empty cells are passed over."""
-    rows = np.flatnonzero(np.abs(counter) < 2**53)
-    values = counter[rows].astype(np.int64)
-    is_new = np.diff(values, prepend=-(2**53)) != 0
-    return rows[is_new], values[is_new]
+    rows = np.flatnonzero((counter > -(2**53)) & (counter < 2**53))
+    values = _known(counter, rows).astype(np.int64)
+    is_new = np.append(True, values[1:] != values[:-1])[: len(values)]
+    return (rows, values) if is_new.all() else (rows[is_new], values[is_new])
+
+
+def _known(values: Floats, rows: Ints) -> Floats:
+    """The values at these rows, with no copy of hours of them if that is all."""
+    return values if len(rows) == len(values) else values[rows]
 
 
 def _is_regular_jump(values: Ints, jumps: Ints) -> Bools:
@@ -127,4 +137,5 @@ def _is_regular_jump(values: Ints, jumps: Ints) -> Bools:
 
 
 def _middle(values: Ints) -> int:
-    return int(np.quantile(values, 0.5, method="lower"))
+    """The lower median. It reorders `values`."""
+    return int(np.quantile(values, 0.5, method="lower", overwrite_input=True))

@@ -80,9 +80,11 @@ def contradicting_rate(
         tolerance: The share by which the two may differ.
         allow_loss: Whether further lost packets may account for a lower rate.
     """
-    known = np.isfinite(stamps_s)
-    nominal_s = np.diff(numbers[known]) / rate_hz
-    lag_steps_s = np.diff(stamps_s[known]) - nominal_s
+    if not (known := np.isfinite(stamps_s)).all():
+        stamps_s, numbers = stamps_s[known], numbers[known]
+    nominal_s = np.diff(numbers) / rate_hz
+    lag_steps_s = np.diff(stamps_s)
+    lag_steps_s -= nominal_s
     if len(nominal_s) < 4:
         return None
     n_blocks = max(1, int(len(nominal_s) / (BLOCK_S * rate_hz)))
