@@ -1,4 +1,4 @@
-"""Screening against a plain pyRiemann loop, and the studies at the usual size and ten times it.
+"""Screening against a plain pyRiemann loop, and alignment, and each study at two sizes.
 
 The data are seeded noise of the shapes of BNCI2014_004 and SAM 40, and simulated sittings.
 Times are CPU on one thread.
@@ -158,7 +158,7 @@ def growth(root: Path) -> None:
     def evaluate(study: str, *options: str) -> Callable[[str], Callable[[], object]]:
         return lambda folder: command("evaluate", study, folder, *options)
 
-    usual, more_people, more_trials = imagery(9, 5, 120), imagery(90, 5, 120), imagery(9, 5, 1200)
+    usual, more_people, more_trials = imagery(3, 5, 120), imagery(30, 5, 120), imagery(3, 5, 1200)
     decoding, rivals = evaluate("decoding"), evaluate("screening", "--simulations", "0")
     deviation = evaluate("deviation")
     jobs = {
@@ -168,15 +168,15 @@ def growth(root: Path) -> None:
             command("screen", f"{imagery(1, n_files + 1, 120)}/s0") for n_files in (20, 200)
         ],
         "live screening, 4 to 16 channels": (live_screening(4), live_screening(16)),
-        "evaluate decoding, 9 to 90 people": (decoding(usual), decoding(more_people)),
+        "evaluate decoding, 3 to 30 people": (decoding(usual), decoding(more_people)),
         "evaluate decoding, 120 to 1,200 trials": (decoding(usual), decoding(more_trials)),
-        "evaluate screening, 9 to 90 people": (rivals(usual), rivals(more_people)),
-        "evaluate deviation, 40 to 400 people": (deviation(stress(40)), deviation(stress(400))),
+        "evaluate screening, 3 to 30 people": (rivals(usual), rivals(more_people)),
+        "evaluate deviation, 4 to 40 people": (deviation(stress(4)), deviation(stress(40))),
     }
-    few, many = sittings(10), sittings(100)
+    few, many = sittings(2), sittings(20)
     for study in ("drift", "reliability", "tracking", "calibration"):
-        jobs[f"evaluate {study}, 10 to 100 people"] = evaluate(study)(few), evaluate(study)(many)
-    print(f"\n{'job':40} {'usual s':>8} {'large s':>8} {'growth':>7}")
+        jobs[f"evaluate {study}, 2 to 20 people"] = evaluate(study)(few), evaluate(study)(many)
+    print(f"\n{'job':40} {'small s':>8} {'large s':>8} {'growth':>7}")
     for name, (small, large) in jobs.items():
         small_s, large_s = cpu_s(small, 2), cpu_s(large)
         print(f"{name:40} {small_s:8.3f} {large_s:8.3f} {large_s / small_s:7.1f}", flush=True)
