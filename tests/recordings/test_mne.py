@@ -173,7 +173,7 @@ def test_without_the_extra_or_in_a_zip_the_message_names_the_format(foreign, mon
     with pytest.raises(BaselineError, match=f"{kind}.*Unpack"):
         read_recording(zipped)
     monkeypatch.setitem(sys.modules, "mne", None)
-    with pytest.raises(BaselineError, match=rf"{kind}.*baseline-rt\[mne\]"):
+    with pytest.raises(BaselineError, match=rf"{kind}.*\.\[mne\]"):
         read_recording(path)
 
 
