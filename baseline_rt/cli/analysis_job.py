@@ -96,7 +96,7 @@ class AnalysisJob:
             stem = name.with_suffix("") if stems[file.with_suffix("")] == 1 else name
             try:
                 table = tables and _prepared(tables / f"{stem}.frames.{kind}", file)
-                job = self.reading_once()
+                job = self.reading_once() if annotations else self
                 summary = write_table(job.start(file), table, kind)
                 if annotations:
                     job.write_annotations(file, _prepared(annotations / f"{stem}-annot.txt", file))

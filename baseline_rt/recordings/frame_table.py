@@ -88,9 +88,11 @@ class FrameTable:
             parts: list[Path] = []
             while (batch := list(islice(rows, n_rows))) or not parts:
                 parts.append(Path(folder, str(len(parts))))
-                table_of(batch).write_ipc(parts[-1])
+                table_of(batch).write_parquet(
+                    parts[-1], compression="uncompressed", statistics=False
+                )
             whole = Path(folder, "whole")
-            pl.scan_ipc(parts, glob=False).sink_parquet(
+            pl.scan_parquet(parts, glob=False).sink_parquet(
                 whole, compression="snappy", row_group_size=n_rows
             )
             with whole.open("rb") as file:

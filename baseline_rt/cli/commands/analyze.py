@@ -105,7 +105,7 @@ def analyze(
         raise InvalidInputError(
             f"Expected annotations in a .txt, .csv or .fif file, but got {annotations.name!r}."
         )
-    job = job.reading_once()
+    job = job.reading_once() if annotations else job
     analysis = job.start(file)
     if output or page or annotations:
         summary = write_table(analysis, output, kind)
