@@ -20,6 +20,7 @@ from baseline_rt.sources.simulator import Simulator
 from baseline_rt.store.store import Store
 from tests.recordings.samples import MUSE, START
 from tests.recordings.test_commands import run
+from tests.servers import Server
 
 mne = pytest.importorskip("mne")
 mne_bids = pytest.importorskip("mne_bids")
@@ -184,3 +185,11 @@ def test_without_the_extra_bdf_and_annotations_are_still_written(sitting, tmp_pa
     assert "BAD_channel,AF8" in (tmp_path / "a.txt").read_text()
     with pytest.raises(BaselineError, match="`mne` extra"):
         run("export", sitting, "--bids", tmp_path / "bids")
+
+
+def test_a_persons_recordings_can_come_from_a_service_elsewhere(tmp_path):
+    with Store(tmp_path / "data") as store:
+        record(store.recordings_folder(store.person("ada")) / "1.brt", a_recording())
+    with Server(tmp_path / "data") as server:
+        run("export", "--bids", tmp_path / "bids", "--person", "ada", "--url", server.url)
+    assert len(list(tmp_path.glob("bids/sub-01/eeg/*.bdf"))) == 1

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from baseline_rt.cli import options
-from baseline_rt.cli.commands.people import DataDir, open_people
+from baseline_rt.cli.commands.people import DataDir, UrlOption, open_people
 from baseline_rt.cli.compiling import warm_up_aloud
 from baseline_rt.cli.outputs import check_outputs, write_output
 from baseline_rt.errors import BaselineError, InvalidInputError, NotFoundError
@@ -55,6 +55,7 @@ def export(
         str, typer.Option(metavar="LABEL", help="What was done.", rich_help_panel=_BIDS)
     ] = "unspecified",
     data_dir: DataDir = None,
+    url: UrlOption = None,
     rate_hz: options.RateOption = None,
     channels: options.ChannelsOption = None,
     rename: options.RenameOption = None,
@@ -88,7 +89,7 @@ def export(
         return
     _refuse_name(person, {"--subject": subject or "", "--task": task})
     with TemporaryDirectory() as folder:
-        stored = _stored_recordings(person, data_dir, Path(folder))
+        stored = _stored_recordings(person, data_dir, url, Path(folder))
         _add_all(writer, stored, subject or writer.new_subject(), read)
 
 
@@ -141,9 +142,11 @@ def _refuse_name(person: str, labels: dict[str, str]) -> None:
             raise InvalidInputError(f"{option} would put the person's name into the data set.")
 
 
-def _stored_recordings(person: str, data_dir: Path | None, folder: Path) -> list[Path]:
+def _stored_recordings(
+    person: str, data_dir: Path | None, url: str | None, folder: Path
+) -> list[Path]:
     """Copies in `folder`, oldest first, whether or not a service holds the data."""
-    with open_people(data_dir) as backend:
+    with open_people(data_dir, url) as backend:
         backend.export(person, zipped := folder / "person.zip")
     with zipfile.ZipFile(zipped) as archive:
         names = sorted(name for name in archive.namelist() if name.startswith("recordings/"))
