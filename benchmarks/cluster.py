@@ -6,7 +6,7 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 
 import httpx
 import psutil
@@ -119,8 +119,12 @@ def _counters(cluster: Cluster, postgres: Postgres) -> Counter[str]:
 
 
 def _cpu_s(pid: int) -> float:
-    process = psutil.Process(pid)
-    return sum(process.cpu_times()[:4]) + sum(_cpu_s(child.pid) for child in process.children())
+    """With its children's, whether they run or have ended."""
+    total_s = 0.0
+    for process in psutil.Process(pid), *psutil.Process(pid).children():
+        with suppress(psutil.NoSuchProcess):
+            total_s += sum(process.cpu_times()[:4])
+    return total_s
 
 
 def _failover(postgres: Postgres) -> None:

@@ -40,7 +40,7 @@ class PostgresDatabase(Database):
         if parsed.get_backend_name() not in ("postgresql", "postgres") or url.count("@") > 1:
             raise SettingsError(_EXPECTED)
         parsed = parsed.set(drivername="postgresql+psycopg", query=_PATIENCE | dict(parsed.query))
-        super().__init__(create_engine(parsed, pool_size=1, pool_pre_ping=True))
+        super().__init__(create_engine(parsed, pool_size=1))
 
     def open(self) -> None:
         with self.transaction(is_slow=True) as connection:

@@ -48,15 +48,16 @@ class LeasedWriter:
         on_lost: Callable[["LeasedWriter"], None],
     ) -> None:
         self.stream_id = stream_id
-        self.lease = Lease(broker, presence, stream_id, self._check_holder)
+        self.lease = Lease(broker, presence, stream_id, self.check_holder)
         self.is_behind = False
         """Whether the last write failed."""
         self.is_lost = self.is_stopping = False
+        self.claimed: SavedStream | None = None
+        """The row and the snapshot, as `claim` found them."""
         self._broker, self._presence, self._repository = broker, presence, repository
         self._machine, self._on_lost = machine, on_lost
-        self._snapshot = HeldKey(broker.snapshots, stream_id, self.lease.name, self._check_holder)
+        self._snapshot = HeldKey(broker.snapshots, stream_id, self.lease.name, self.check_holder)
         self._is_claimed = False
-        self._claimed: SavedStream | None = None
         self._row: SavedStream | None = None
         self._backlog: deque[Write] = deque(maxlen=_MAX_BACKLOG)
         self._last: asyncio.Task[StoreError | None] | None = None
@@ -70,18 +71,11 @@ class LeasedWriter:
         self._row = await self._repository.saved_stream(self.stream_id)
         for is_last_try in False, True:  # the last holder may be writing once more
             _, data = await self._snapshot.read()
-            self._claimed = _fitted(data, self._row)
+            self.claimed = _fitted(data, self._row)
             with suppress(*[] if is_last_try else [LeaseLostError]):
-                await self._snapshot.write(_encoded(self._claimed) if data else b"")
+                await self._snapshot.write(_encoded(self.claimed) if data else b"")
                 break
         await self.lease.renew()  # this replica may itself have been paused meanwhile
-
-    async def saved_stream(self) -> SavedStream | None:
-        """The row as it is now, with the snapshot that was found when the stream was claimed."""
-        row = await self._repository.saved_stream(self.stream_id)
-        if row and row.holder != self.lease.name:
-            raise LeaseLostError  # as after an erase
-        return self._claimed if row else None
 
     async def release(self, successor: str | None = None) -> None:
         """Finish the writes, and end the lease. If that fails, it is taken when it has lapsed."""
@@ -120,6 +114,10 @@ class LeasedWriter:
     async def verify(self) -> None:
         """Find out now whether the stream has been taken, or its wearer erased."""
         await self.write_later(CheckHolder(self.stream_id, self.lease.name, has_row=False))
+
+    async def check_holder(self) -> None:
+        """Raise `LeaseLostError` if the row has another holder."""
+        await self._commit([])
 
     def drop_backlog_of(self, name: str) -> None:
         """Never store what is held of a person who is being erased."""
@@ -183,9 +181,6 @@ class LeasedWriter:
     async def _commit(self, writes: list[Write]) -> None:
         check = CheckHolder(self.stream_id, self.lease.name, has_row=self._row is not None)
         await self._repository.writer.write(check, *writes)
-
-    async def _check_holder(self) -> None:
-        await self._commit([])
 
 
 def _is_owed(write: Write) -> bool:

@@ -38,6 +38,8 @@ from baseline_rt.service.webhook import Webhook
 from baseline_rt.store.records import SavedStream
 from baseline_rt.store.writes import ForgetStream
 
+_CLAIMS_AT_ONCE = 16  # of hundreds that come together, the first need not wait for the last
+
 
 class Replica(StreamManager):
     """`streams` are those that run here. What concerns them all is put to every replica."""
@@ -55,6 +57,7 @@ class Replica(StreamManager):
         self._followers = Followers(self.bus, presence, channel)
         self.people = SharedPeople(self, presence, channel, self._writers)
         self._upkeep = Upkeep(self, broker, presence, self._writers)
+        self._claims = asyncio.Semaphore(_CLAIMS_AT_ONCE)
         self._is_closing = False
         channel.handle(wire.Follow, self._attach)
         channel.handle(wire.HandOver, self._hand_over)
@@ -255,15 +258,18 @@ class Replica(StreamManager):
                 self._writers[stream_id] = writer = LeasedWriter(
                     stream_id, *parts, on_lost=lambda lost: self._channel.spawn(self._evict(lost))
                 )
-                await writer.claim()
-            yield
+                async with self._claims:
+                    await writer.claim()
+                    yield
+            else:
+                yield
         finally:
             if stream_id not in self.streams and stream_id in self._writers:
                 await self._writers.pop(stream_id).release()
 
     async def _saved(self, stream_id: str) -> SavedStream | None:
         writer = self._writers[stream_id]
-        if (saved := await writer.saved_stream()) is None:
+        if (saved := writer.claimed) is None:
             return None
         request = StreamRequest.model_validate(saved.request)
         if not _comes_back(request):
@@ -274,6 +280,10 @@ class Replica(StreamManager):
                 f"Its headset is on the machine {saved.machine}. Start a replica there."
             )
         return saved
+
+    async def _is_current(self, saved: SavedStream) -> bool:
+        await self._writers[saved.id].check_holder()  # an erase takes the row from its holder
+        return True
 
     def _writer_of(self, stream_id: str) -> LeasedWriter:
         return self._writers[stream_id]

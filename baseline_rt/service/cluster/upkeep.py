@@ -65,12 +65,12 @@ class Upkeep:
 
     async def _renew_leases(self) -> None:
         """After any doubt, find out which streams are still this replica's."""
-        generation = self._presence.generation
         while True:
             await asyncio.sleep(_TICK_S)
-            if self._presence.is_held and generation != self._presence.generation:
-                generation = self._presence.generation
-                await asyncio.gather(*(each.verify() for each in list(self._writers.values())))
+            running = [self._writers[stream_id] for stream_id in self._manager.streams]
+            in_doubt = [writer for writer in running if not writer.lease.is_valid]
+            if in_doubt and self._presence.is_held:
+                await asyncio.gather(*(writer.verify() for writer in in_doubt))
                 with suppress(StoreError):
                     await self._release_deleted_baselines()
 

@@ -252,6 +252,9 @@ class StreamManager:
     async def _saved(self, stream_id: str) -> SavedStream | None:
         return await self.repository.saved_stream(stream_id)
 
+    async def _is_current(self, saved: SavedStream) -> bool:
+        return saved == await self._saved(saved.id)
+
     def _writer_of(self, stream_id: str) -> StreamWriter:
         return self.repository.writer
 
@@ -272,8 +275,7 @@ class StreamManager:
         while stream_id not in self.streams and (saved := await self._saved(stream_id)):
             request = normalised(StreamRequest.model_validate(saved.request))
             async with self.people.lock(owner_of(request)):
-                # Its person may have been erased since it was read.
-                if saved == await self._saved(stream_id):
+                if await self._is_current(saved):  # its person may have been erased since
                     await self._add(stream_id, request, self.supervisor.open, saved)
         self.unrestored.pop(stream_id, None)
 
