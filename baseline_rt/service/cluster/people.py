@@ -11,8 +11,8 @@ from baseline_rt.service.cluster.channel import Channel
 from baseline_rt.service.cluster.leased_writer import LeasedWriter
 from baseline_rt.service.cluster.leases import HeldElsewhereError
 from baseline_rt.service.cluster.presence import Presence
-from baseline_rt.service.people import People
 from baseline_rt.service.streams.manager import StreamManager
+from baseline_rt.service.streams.people import People
 from baseline_rt.service.streams.requests import owner_of
 
 _LONGEST_ERASE_S = 15.0

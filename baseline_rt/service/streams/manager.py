@@ -26,7 +26,6 @@ from baseline_rt.service.bus import EventBus, Subscriber, Topic
 from baseline_rt.service.limits import FITS_AT_ONCE, FITS_PER_S, MAX_STREAMS_PER_PERSON, TokenBucket
 from baseline_rt.service.options import ServiceOptions
 from baseline_rt.service.outputs.output import check_allowed
-from baseline_rt.service.people import People
 from baseline_rt.service.repository import Repository
 from baseline_rt.service.store_writer import StreamWriter
 from baseline_rt.service.streams.announcer import Announcer
@@ -34,6 +33,7 @@ from baseline_rt.service.streams.capacity import Capacity
 from baseline_rt.service.streams.checkpoint import Checkpoint
 from baseline_rt.service.streams.cloud import CloudWorker
 from baseline_rt.service.streams.info import PageOf, describe_all
+from baseline_rt.service.streams.people import People
 from baseline_rt.service.streams.publisher import Publisher
 from baseline_rt.service.streams.requests import check_repeated, normalised, owner_of
 from baseline_rt.service.streams.session import Session
