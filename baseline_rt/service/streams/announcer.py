@@ -11,6 +11,7 @@ from baseline_rt.messages import (
     Config,
     Drift,
     DriftState,
+    Epoch,
     Feedback,
     Frame,
     LoggedEvent,
@@ -95,7 +96,7 @@ class Announcer:
     def _announce_other(self, message: Message) -> None:
         if isinstance(message, LoggedEvent | Config):
             message = self.labelled(message)
-        if is_event(message):
+        if isinstance(message, Epoch) or is_event(message):
             self.bus.log(self.topic, message)
         self.topic.publish(message)
         if isinstance(message, Drift | Shift):
