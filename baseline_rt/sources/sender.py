@@ -26,7 +26,7 @@ class PushFeed:
         self._n_rows = 0
         link.report_pace(self._pace)
 
-    def __call__(self, data: bytes) -> None:
+    def send(self, data: bytes) -> None:
         """Take a plain sender's message, which is stamped as it arrives."""
         if data:
             rows, outage = self.decode(data), self._outage

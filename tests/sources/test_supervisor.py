@@ -58,10 +58,10 @@ def test_push_streams_need_no_thread_or_task_and_take_one_sender(bench):
     n_threads = threading.active_count()
     taps = [bench.open("push", **PUSH) for _ in range(100)]
     assert (threading.active_count(), len(bench.call(asyncio.all_tasks))) == (n_threads, 1)
-    with taps[0].link.sender() as send:
+    with taps[0].link.sender() as feed:
         with pytest.raises(InvalidInputError, match="8 bytes each"):
-            send(bytes(12))
-        bench.call(send, np.array([1, 2, 3, 4], "<f4").tobytes())
+            feed.send(bytes(12))
+        bench.call(feed.send, np.array([1, 2, 3, 4], "<f4").tobytes())
         with pytest.raises(ConflictError), taps[0].link.sender():
             pass
     assert taps[0].rows.tolist() == [[1, 2], [3, 4]]
@@ -69,14 +69,14 @@ def test_push_streams_need_no_thread_or_task_and_take_one_sender(bench):
 
 def test_a_senders_pause_is_no_gap_but_the_time_between_senders_is(bench, impatient):
     tap = bench.open("push", **PUSH)
-    with tap.link.sender() as send:
+    with tap.link.sender() as feed:
         for _ in range(2):
-            bench.call(send, bytes(8))
+            bench.call(feed.send, bytes(8))
             tap.wait_for("stalled")
             bench.call(tap.statuses.clear)
     assert tap.gaps == []
-    with tap.link.sender() as send:
-        bench.call(send, bytes(8))
+    with tap.link.sender() as feed:
+        bench.call(feed.send, bytes(8))
     assert tap.gaps[0][1] >= 24
 
 

@@ -8,7 +8,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from typing import Any, cast
 
 from websockets.frames import BINARY, CLOSE, CONT, PING, TEXT, CloseCode, Frame
@@ -32,7 +32,7 @@ logger = logging.getLogger(__name__)
 
 SUBPROTOCOL = "baseline-rt"
 _SLICE_S = 0.002
-_PARSE_BYTES = 8192
+_PARSE_BYTES, _BATCH_BYTES = 8192, 32_768
 _CLOSE_TIMEOUT_S = 10.0
 _MAX_REASON_BYTES = 123
 _PROBE_TIMEOUT_S, _PROBE_POLL_S = 3.0, 0.01
@@ -54,6 +54,7 @@ class Connection(asyncio.Protocol):
         self._subscriber: SocketSubscriber | None = None
         self._sender: SocketSender | None = None
         self._fragments = bytearray()
+        self._batch: bytearray | None = None
         self._is_open = self._is_waiting = self._is_lost = self._has_answered = False
         self.is_paused = self._is_between_messages = False
         self._close_timer: asyncio.TimerHandle | None = None
@@ -65,7 +66,11 @@ class Connection(asyncio.Protocol):
     def data_received(self, data: bytes) -> None:
         self._has_answered = True
         if self._sender and self._is_between_messages and (message := lone_binary_message(data)):
-            self._run_slice(self._sender.ingest.take(message))
+            try:
+                if work := self._sender.ingest.take(message):
+                    self._run_slice(work)
+            except Exception as error:
+                self._fail(error)
         else:
             self._run_slice(self._read(data))
 
@@ -77,7 +82,8 @@ class Connection(asyncio.Protocol):
     def resume_writing(self) -> None:
         self.is_paused = False
         if self._subscriber:
-            self._subscriber.resume()
+            with self._batched():
+                self._subscriber.resume()
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._is_open, self._is_lost = False, True
@@ -89,11 +95,16 @@ class Connection(asyncio.Protocol):
 
     def write(self, data: bytes) -> None:
         """Send whole frames, without waiting."""
-        if self._is_open and not self._transport.is_closing():
+        if self._batch is not None:
+            self._batch += data
+            if len(self._batch) >= _BATCH_BYTES:
+                self._write_batch()
+        elif self._is_open and not self._transport.is_closing():
             self._transport.write(data)
 
     def close(self, code: CloseCode, reason: str) -> None:
         """Send what was written, then close."""
+        self._write_batch()
         self._is_open = False
         self._release()  # another sender need not wait for this one's answer
         if self._protocol.state is OPEN:
@@ -135,17 +146,21 @@ class Connection(asyncio.Protocol):
                     self._is_waiting = True
                     asyncio.get_running_loop().call_later(wait_s, self._run_slice, work)
                     return
-        except InvalidInputError as error:
-            self.close(CloseCode.INVALID_DATA, str(error))
-        except Exception:
-            logger.exception("A WebSocket failed")
-            self._transport.abort()
+        except Exception as error:
+            self._fail(error)
         if self._is_waiting:
             self._is_waiting = False
             if self._is_lost:
                 self._release()
             elif not self._transport.is_closing():
                 self._transport.resume_reading()
+
+    def _fail(self, error: Exception) -> None:
+        if isinstance(error, InvalidInputError):
+            self.close(CloseCode.INVALID_DATA, str(error))
+        else:
+            logger.error("A WebSocket failed", exc_info=error)
+            self._transport.abort()
 
     def _read(self, data: bytes) -> Iterator[float]:
         for start in range(0, len(data), _PARSE_BYTES):
@@ -156,9 +171,9 @@ class Connection(asyncio.Protocol):
                     yield from self._handshake(event)
                 elif self._sender and isinstance(event, Frame):
                     try:
-                        yield from self._take(self._sender.ingest, event)
+                        yield from self._take(self._sender.ingest, event) or ()
                     except InvalidInputError as error:  # the peer's close may follow in `data`
-                        self.close(CloseCode.INVALID_DATA, str(error))
+                        self._fail(error)
             # Only now, so that a pong or a close tells a sender that its samples were used.
             self._flush()
 
@@ -206,14 +221,31 @@ class Connection(asyncio.Protocol):
             self._sender, self._subscriber, subscription = roles
             if self._sender:
                 self._sender.acknowledge()
-            self._held.enter_context(subscription)
+            with self._batched():
+                self._held.enter_context(subscription)
 
-    def _take(self, ingest: Ingest, frame: Frame) -> Iterator[float]:
+    def _take(self, ingest: Ingest, frame: Frame) -> Iterator[float] | None:
         """Handle one of a sender's frames."""
         if frame.opcode is PING or frame.opcode is CLOSE:
             return ingest.drain()
         message = self._whole_message(frame)
-        return iter(()) if message is None else ingest.take(message)
+        return None if message is None else ingest.take(message)
+
+    @contextmanager
+    def _batched(self) -> Iterator[None]:
+        """Join what is written meanwhile, since a system call for each small message is slow."""
+        self._batch = bytearray()
+        try:
+            yield
+        finally:
+            self._write_batch()
+            self._batch = None
+
+    def _write_batch(self) -> None:
+        if batch := self._batch:
+            self._batch = None
+            self.write(bytes(batch))
+            self._batch = bytearray()
 
     def _flush(self) -> None:
         for data in self._protocol.data_to_send():
