@@ -8,10 +8,12 @@ from websockets.frames import BINARY, Frame
 from websockets.uri import parse_uri
 
 
-def open_socket(port: int, path: str) -> socket.socket:
+def open_socket(port: int, path: str, headers: dict[str, str] | None = None) -> socket.socket:
     """A connection whose handshake is done, and of which nothing more has been read."""
     protocol = ClientProtocol(parse_uri(f"ws://127.0.0.1:{port}{path}"))
-    protocol.send_request(protocol.connect())
+    request = protocol.connect()
+    request.headers.update(headers or {})
+    protocol.send_request(request)
     connection = socket.create_connection(("127.0.0.1", port), timeout=120)
     connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     connection.sendall(b"".join(protocol.data_to_send()))
