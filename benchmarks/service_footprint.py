@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 import psutil
 from rich import box
@@ -16,6 +17,7 @@ from rich.table import Table
 from benchmarks.load.contenders import service, skeleton
 from benchmarks.load.fleet import RATE_HZ, Fleet, signal_uv
 from benchmarks.load.wire import open_socket
+from tests.first_start import FirstStart
 from tests.servers import Server, read_until
 
 N_STREAMS = 500
@@ -38,9 +40,9 @@ def _start_times() -> Iterator[tuple[str, str]]:
         subprocess.run([sys.executable, "-m", "baseline_rt", "--help"], capture_output=True)
         return time.perf_counter() - began_at
 
-    def start_service(env: dict[str, str] | None = None) -> float:
+    def start_service() -> float:
         began_at = time.perf_counter()
-        with tempfile.TemporaryDirectory() as folder, Server(folder, env=env) as server:
+        with tempfile.TemporaryDirectory() as folder, Server(folder) as server:
             server.http.get("/status").raise_for_status()
             return time.perf_counter() - began_at
 
@@ -55,8 +57,13 @@ def _start_times() -> Iterator[tuple[str, str]]:
     yield "--help", median(show_help)
     yield "Warm start, to the first reply", median(start_service)
     yield "The skeleton's start", median(start_skeleton)
-    with tempfile.TemporaryDirectory() as cache:
-        yield "First start, compiling", f"{start_service({'NUMBA_CACHE_DIR': cache}):.1f} s"
+    began_at = time.perf_counter()
+    with tempfile.TemporaryDirectory() as folder, FirstStart(Path(folder)) as server:
+        server.http.get(server.url, headers={"Accept": "text/html"}).raise_for_status()
+        yield "First start, to the page that says so", f"{time.perf_counter() - began_at:.2f} s"
+        server.await_serving()
+        server.http.get("/status").raise_for_status()
+        yield "First start, to the first reply", f"{time.perf_counter() - began_at:.1f} s"
 
 
 def _memory_by_stream() -> Iterator[tuple[str, str]]:

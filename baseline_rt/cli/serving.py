@@ -2,6 +2,8 @@
 
 import gc
 import sys
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
@@ -12,6 +14,7 @@ from baseline_rt.errors import InvalidInputError
 if TYPE_CHECKING:
     from baseline_rt.api import StreamRequest
     from baseline_rt.service.options import ServiceOptions
+    from baseline_rt.service.server import Addresses
     from baseline_rt.service.streams.manager import ReplayRequest
     from baseline_rt.store.store import Store
 
@@ -61,20 +64,30 @@ def run_service(
     gc.freeze()
     gc.enable()
 
-    def prepare(store: "Store") -> None:
-        warm_up(on_compile=_compile_in_child)
+    def prepare(store: "Store", show_starting_page: Callable[[], "Addresses"]) -> None:
+        def compile_kernels() -> None:
+            addresses = show_starting_page()
+            typer.echo(f"Starting at {addresses.url}", err=True)
+            open_dashboard(addresses)
+            _compile_in_child()
+
+        warm_up(on_compile=compile_kernels)
         if is_demo and request:
             calibrate_ahead(store, request)
 
-    def announce(url: str, dashboard: str | None) -> None:
-        typer.echo(f"Serving on {url} (Ctrl+C stops it)")
+    def announce(addresses: "Addresses") -> None:
+        typer.echo(f"Serving on {addresses.url} (Ctrl+C stops it)")
         if request:
-            socket_url = url.replace("http", "ws", 1)
+            socket_url = addresses.url.replace("http", "ws", 1)
             typer.echo(f"Messages: {socket_url}/v1/streams/{DEFAULT_STREAM}/ws")
-        if dashboard:
-            typer.echo(f"Dashboard: {dashboard}")
+        if addresses.dashboard_link:
+            typer.echo(f"Dashboard: {addresses.dashboard_link}")
+        open_dashboard(addresses)
+
+    @cache  # so that it is opened once
+    def open_dashboard(addresses: "Addresses") -> None:
         if open_browser:
-            url = dashboard or url
+            url = addresses.dashboard_link or addresses.url
             if options.token:
                 url += f"/#token={quote(options.token.get_secret_value(), safe='')}"
             # Some browsers keep the caller waiting for as long as they run.

@@ -7,12 +7,12 @@ import signal
 import socket
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import FrameType
-from typing import cast
+from typing import NamedTuple, cast
 
 import uvicorn
 
@@ -24,6 +24,7 @@ from baseline_rt.service import process
 from baseline_rt.service.auth.access import Access
 from baseline_rt.service.auth.peer import can_identify_peers
 from baseline_rt.service.http.app import create_app
+from baseline_rt.service.http.starting_page import StartingPage
 from baseline_rt.service.http.uvicorn_adapter import HttpConnection
 from baseline_rt.service.limits import HEAD_TIMEOUT_S, MAX_HEAD_BYTES
 from baseline_rt.service.options import ServiceOptions
@@ -46,31 +47,62 @@ _OPTIONS_OF = {"settings": "--alignment or --set", "outputs": "--lsl-output or -
 
 
 class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, accepted: list[socket.socket]) -> None:
+        super().__init__(config)
+        self._accepted = accepted
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        """Also take over the connections that were accepted before the service was ready."""
+        await super().startup(sockets)
+        protocol = partial(HttpConnection, self.config, self.server_state, {})
+        while self._accepted:
+            with suppress(OSError):  # its caller has given up
+                await asyncio.get_running_loop().connect_accepted_socket(
+                    protocol, self._accepted.pop(0)
+                )
+
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         """Uvicorn would raise the signal again, which ends the process before it has tidied up."""
         self.should_exit = True
         logging.getLogger("uvicorn.error").disabled = True  # it reports each request cut short
 
 
+class Addresses(NamedTuple):
+    """Where the service is."""
+
+    url: str
+    dashboard_link: str | None
+    """A private page that leads to the dashboard, if the URL alone is not let in."""
+
+
 def serve(
     options: ServiceOptions,
     first_stream: StreamRequest | None,
     replay: ReplayRequest | None,
-    prepare: Callable[[Store], None],
-    on_ready: Callable[[str, str | None], None],
+    prepare: Callable[[Store, Callable[[], Addresses]], None],
+    on_ready: Callable[[Addresses], None],
 ) -> None:
-    """Serve until SIGINT or SIGTERM. `prepare` may block.
+    """Serve until SIGINT or SIGTERM.
 
-    `on_ready` is given the URL, and a link to the dashboard if the URL alone is not let in.
+    Callers wait while `prepare` blocks. Before it compiles, it calls its second argument, from
+    which time on a browser gets a page that says so.
     """
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
     logger.setLevel(logging.INFO)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # until uvicorn takes over
     options = options.model_copy(update={"max_sockets": process.allow_sockets(options.max_sockets)})
     with _bind(options.host, options.port) as listener, _open_store(options) as store:
-        prepare(store)
         manager = _new_manager(options, store)
         tasks, access = PeriodicTasks(manager), Access(options, manager.tokens)
+        url = _url(listener)
+        addresses = Addresses(url, _dashboard_link(url, access, store.folder))
+
+        def show_starting_page() -> Addresses:
+            starting_page.show()
+            return addresses
+
+        with StartingPage(listener) as starting_page:
+            prepare(store, show_starting_page)
         config = uvicorn.Config(
             create_app(manager, tasks, access),
             http=HttpConnection,
@@ -86,7 +118,7 @@ def serve(
             server_header=False,
             timeout_graceful_shutdown=1,
         )
-        server = _Server(config)
+        server = _Server(config, starting_page.held)
 
         async def run() -> None:
             await manager.start()
@@ -96,8 +128,8 @@ def serve(
             if stream := manager.streams.get(DEFAULT_STREAM) if first_stream else None:
                 await stream.settle()
             process.favour_latency()
-            store.folder.announce(url := _url(listener), access.local_token)
-            on_ready(url, _dashboard_link(url, access, store.folder))
+            store.folder.announce(url, access.local_token)
+            on_ready(addresses)
             if stream:
                 stream.announcer.outputs.append(status_log := StatusLogger(logger.info))
                 status_log.send(stream.status())
