@@ -109,21 +109,30 @@ def _cursor_of(event: LoggedEvent | Epoch) -> int:
 
 def _join(subscriber: Subscriber, topics: list[Topic], after: int | None) -> None:
     """Greet a subscriber, and add it. Missed events go between the configs and the rest."""
-    greeting = [topic.stamp(message) for topic in topics for message in topic.greeting()]
+    greeting: Iterable[Message] = (
+        topic.stamp(message) for topic in topics for message in topic.greeting()
+    )
     if after is not None:
-        missed: list[LoggedEvent | Epoch] = []
-        for topic in topics:
-            missed += topic.events_after(after)
-            missed += (each for each in topic.epochs if _cursor_of(each) > after)
-        greeting = [
-            *(each for each in greeting if isinstance(each, Config)),
-            *sorted(missed, key=_cursor_of),
-            *(each for each in greeting if not isinstance(each, Config)),
-        ]
+        greeting = _with_missed(greeting, topics, after)
     for message in greeting:
         _send(message, [subscriber])
     for topic in topics:
         topic.add(subscriber)
+
+
+def _with_missed(greeting: Iterable[Message], topics: list[Topic], after: int) -> Iterator[Message]:
+    rest: list[Message] = []
+    for message in greeting:
+        if isinstance(message, Config):
+            yield message
+        else:
+            rest.append(message)
+    missed: list[LoggedEvent | Epoch] = []
+    for topic in topics:
+        missed += topic.events_after(after)
+        missed += (each for each in topic.epochs if _cursor_of(each) > after)
+    yield from sorted(missed, key=_cursor_of)
+    yield from rest
 
 
 class EventBus:
