@@ -4,12 +4,14 @@ COPY pyproject.toml README.md /src/
 COPY baseline_rt /src/baseline_rt
 COPY calibration /src/calibration
 COPY devices /src/devices
+# "[cluster]" for a replica.
+ARG EXTRAS=""
 # Reading files and running studies needs these. Serving does not.
 ARG OMIT="fonttools matplotlib pillow polars polars-runtime-32 pyriemann scikit-learn"
 # BrainFlow's wheel brings the Windows and macOS libraries too.
 # hadolint ignore=SC2086
 RUN python -m venv /opt/venv \
-    && /opt/venv/bin/pip install --no-cache-dir /src \
+    && /opt/venv/bin/pip install --no-cache-dir "/src$EXTRAS" \
     && /opt/venv/bin/pip uninstall --yes pip $OMIT \
     && find /opt/venv -path '*/brainflow/lib/*' \( -name '*.dll' -o -name '*.dylib' \) -delete \
     && find /opt/venv \( -path '*/scipy/*/tests/*' -o -path '*/numba/*tests/*' \) -delete
@@ -21,7 +23,7 @@ RUN apt-get update \
     && apt-get install -y --no-install-recommends libbluetooth3 libdbus-1-3 \
     && rm -rf /var/lib/apt/lists/*
 RUN useradd --uid 10001 --create-home baseline \
-    && install -d -o baseline -g baseline -m 700 /data /var/cache/baseline-rt
+    && install -d -o baseline -g baseline -m 700 /data /recordings /var/cache/baseline-rt
 COPY --from=build /opt/venv /opt/venv
 ENV PATH=/opt/venv/bin:$PATH \
     NUMBA_CACHE_DIR=/var/cache/baseline-rt \

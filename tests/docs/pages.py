@@ -8,8 +8,10 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from baseline_rt.sources.simulator import Simulator
+from tests.clusters import MISSING, Cluster, shared_postgres
 from tests.docs.blocks import ROOT
 from tests.docs.desk import SPEED
 from tests.receivers import Receiver
@@ -34,6 +36,19 @@ def clients(desk):
     desk.server.http.put("/streams/p17", json=request).raise_for_status()
     # A browser has no environment to find the service in.
     desk.stand_ins["new Client()"] = f'new Client({{ url: "{desk.server.url}" }})'
+
+
+def cluster(desk):
+    if MISSING:
+        pytest.skip(f"install {' and '.join(MISSING)}")
+    servers = desk.enter_context(Cluster(desk.folder))
+    desk.stand_ins["nats://lab:PASSWORD@nats.lab:4222"] = servers.nats.url
+    printed = "postgresql://lab:PASSWORD@db.lab:5432"
+    desk.stand_ins[f"{printed}/eeg"] = servers.database
+    desk.stand_ins[f"{printed}/empty"] = shared_postgres().new_database()
+    desk.stand_ins["/srv/"] = f"{desk.folder}/srv/"
+    Path("old-data").mkdir()
+    shutil.copy(_OLD_DATA / "store.sqlite3", "old-data")
 
 
 def docker(desk):
@@ -84,6 +99,7 @@ def studies(desk):
 SET_UP = {
     "docs/calibration.md": running_stream,
     "docs/clients.md": clients,
+    "docs/cluster.md": cluster,
     "docs/docker.md": docker,
     "docs/feedback.md": running_stream,
     "docs/files.md": signal,

@@ -12,7 +12,7 @@ from starlette.types import ASGIApp
 
 from baseline_rt.api import StreamInfo, StreamRequest
 from baseline_rt.errors import ConflictError, StoreError
-from baseline_rt.messages import LoggedEvent
+from baseline_rt.messages import Epoch, LoggedEvent
 from baseline_rt.profiles import plain
 from baseline_rt.service.auth.principal import OWNER, Principal
 from baseline_rt.service.bus import Subscriber, to_json
@@ -200,7 +200,10 @@ class Replica(StreamManager):
             follows = await self._leave(stream, successor)
             topic, cursor = stream.topic, self.bus.next_cursor()
             return wire.Parcel(
-                topic.wearer_session, cursor, to_json(topic.events_after(0)), follows
+                topic.wearer_session,
+                cursor,
+                to_json([*topic.events_after(0), *topic.epochs]),
+                follows,
             )
 
     async def _leave(self, stream: Stream, successor: str | None) -> list[wire.Follow]:
@@ -294,7 +297,7 @@ class Replica(StreamManager):
             topic.wearer_session = parcel.wearer_session
             self.bus.next_cursor(parcel.cursor)
             topic.events.clear()
-            for event in msgspec.json.decode(parcel.events, type=list[LoggedEvent]):
+            for event in msgspec.json.decode(parcel.events, type=list[LoggedEvent | Epoch]):
                 topic.keep(event)
             self._followers.bring_in(topic, parcel.follows)
 
