@@ -139,7 +139,8 @@ class Channel:
 
     async def _send(self, replica: str, data: bytes) -> None:
         presence, line, size = self._presence, self._lines[replica], self._broker.max_bytes
-        generations = presence.generation, presence.peers[replica].generation
+        if (generations := presence.generations_with(replica)) is None:
+            return
         for start in range(0, len(data), size):
             is_last = start + size >= len(data)
             part = _Part(presence.id, generations, line.n_sent, is_last, data[start : start + size])
@@ -149,7 +150,7 @@ class Channel:
     def _receive(self, data: bytes) -> None:
         part, presence = msgspec.msgpack.decode(data, type=_Part), self._presence
         presence.hear(part.sender, part.generations[0])
-        if part.generations != (presence.peers[part.sender].generation, presence.generation):
+        if part.generations[::-1] != presence.generations_with(part.sender):
             return
         line = self._lines[part.sender]
         if part.number != line.n_received:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from baseline_rt.errors import BaselineError
 from baseline_rt.messages import Message
 from baseline_rt.service.bus import EventBus, Subscriber, Topic
-from baseline_rt.service.cluster.channel import Channel
+from baseline_rt.service.cluster.channel import Channel, PeerLostError
 from baseline_rt.service.cluster.presence import Presence
 from baseline_rt.service.cluster.wire import Deliver, End, Follow, Moved, Unfollow
 
@@ -106,7 +106,10 @@ class Followers:
 
     async def follow_at(self, replica: str, client: Client) -> None:
         """Ask a replica for a client's messages."""
+        generations = self._presence.generations_with(replica)
         await self._channel.ask(replica, client.follow, type(None))
+        if generations != self._presence.generations_with(replica):
+            raise PeerLostError  # just after it answered
         if client.follow.id not in self._clients:
             self._channel.tell(replica, Unfollow(client.follow.id))
         elif client.follow.stream is None or not client.holders:  # or it has moved on already

@@ -12,7 +12,8 @@ from contextlib import suppress
 from typing import TypeVar
 
 from baseline_rt.api import STREAM_ID_PATTERN
-from baseline_rt.errors import ConflictError, NotFoundError
+from baseline_rt.errors import ConflictError, NotFoundError, StoreError
+from baseline_rt.service.auth.principal import Principal
 from baseline_rt.service.cluster.broker import LEASE_S, Broker
 from baseline_rt.service.cluster.channel import PeerLostError
 from baseline_rt.service.cluster.leases import other_holder
@@ -30,20 +31,25 @@ class Placement:
 
     def __init__(self, manager: StreamManager, broker: Broker, presence: Presence) -> None:
         self._manager, self._broker, self._presence = manager, broker, presence
+        self.is_closing = False
+        """Whether this replica takes no more streams."""
 
     async def locate(self, stream_id: str) -> str:
         """The replica that runs a stream, or this one if there is no such stream."""
         manager, here = self._manager, self._presence.id
-        async with manager.stream_lock(stream_id):  # it may be arriving or leaving
-            if stream_id in manager.streams or not re.fullmatch(STREAM_ID_PATTERN, stream_id):
-                return here
-        if holder := await other_holder(self._broker, self._presence, stream_id):
-            return holder
-        if await manager.repository.saved_stream(stream_id) is None:
-            manager.unrestored.pop(stream_id, None)
-            return here
-        await manager.try_restore(stream_id)
-        return await other_holder(self._broker, self._presence, stream_id) or here
+        while re.fullmatch(STREAM_ID_PATTERN, stream_id):
+            async with manager.stream_lock(stream_id):  # it may be arriving or leaving
+                if stream_id in manager.streams:
+                    break
+            if holder := await other_holder(self._broker, self._presence, stream_id):
+                return holder
+            if self.is_closing or await manager.repository.saved_stream(stream_id) is None:
+                manager.unrestored.pop(stream_id, None)
+                break
+            await manager.try_restore(stream_id)
+            if stream_id in manager.unrestored:
+                break
+        return here
 
     async def await_holder(self, stream_id: str) -> None:
         """Wait until a stream that is moving, or whose replica was lost, runs again."""
@@ -53,6 +59,19 @@ class Placement:
                 raise PeerLostError
 
         await self.at_holder(stream_id, check)
+
+    async def for_socket(
+        self, stream_id: str, principal: Principal, act: Callable[[str], Awaitable[Result]]
+    ) -> Result:
+        """`at_holder`, but a stream that is only saved is not said to be gone, which is final."""
+        try:
+            return await self.at_holder(stream_id, act)
+        except NotFoundError:
+            saved = await self._manager.repository.saved_stream(stream_id)
+            if saved is None or not principal.may_see(saved.request["person"]):
+                raise
+        cause = self._manager.unrestored.get(stream_id) or "Try again."
+        raise StoreError(f"No replica runs this stream at present. {cause}")
 
     async def at_holder(
         self, stream_id: str, act: Callable[[str], Awaitable[Result]], may_repeat: bool = True

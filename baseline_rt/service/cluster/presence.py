@@ -46,6 +46,7 @@ class Presence:
         self._silent: dict[str, int] = {}
         self._held_until = self._takes_over_from = -math.inf
         self._revision = 0
+        self._renewals: asyncio.Task[None] | None = None
         self._is_due = asyncio.Event()
         broker.listen("present", lambda data: self.hear(*msgspec.msgpack.decode(data)))
 
@@ -55,35 +56,19 @@ class Presence:
         return time.monotonic() < self._held_until and self._broker.is_connected
 
     async def start(self) -> None:
-        """Connect, and give the other replicas a moment to answer."""
+        """Take the lease and keep renewing it, and give the other replicas a moment to answer."""
         await self._broker.connect()
         await self._renew()
+        self._renewals = asyncio.create_task(self._keep_renewing())
         others = await self._broker.replicas.keys() - {self.id}
         deadline = time.monotonic() + _RENEW_EVERY_S
         while others - self.peers.keys() and time.monotonic() < deadline:  # noqa: ASYNC110
             await asyncio.sleep(_POLL_S)
 
-    async def run(self) -> None:
-        """Renew the lease until cancelled, reconnecting as needed."""
-        while True:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_RENEW_EVERY_S):
-                    await self._is_due.wait()
-            self._is_due.clear()
-            try:
-                if self.problem or not self._broker.is_connected:
-                    await self._reconnect()
-                await self._renew()
-            except StoreError as error:
-                if not self.problem:
-                    logger.warning("%s", error)
-                self.problem = f"{error} Streams here serve only their local clients meanwhile."
-            else:
-                self.problem = None
-            self._drop_silent_peers()
-
     async def leave(self) -> None:
         """Give up the lease, so that nobody waits for it to lapse."""
+        if self._renewals:
+            self._renewals.cancel()
         if not self.is_held:
             return
         self._held_until = -math.inf
@@ -121,6 +106,11 @@ class Presence:
             self._watches[replica] = asyncio.create_task(watch())
         await asyncio.shield(self._watches[replica])
 
+    def generations_with(self, replica: str) -> tuple[int, int] | None:
+        """This replica's generation and a peer's, unless that is lost."""
+        peer = self.peers.get(replica)
+        return (self.generation, peer.generation) if peer else None
+
     def hear(self, replica: str, generation: int) -> None:
         """Note a sign of life."""
         known = self.peers.get(replica)
@@ -146,6 +136,24 @@ class Presence:
         for replica, peer in list(self.peers.items()):
             self._lose(replica)
             self.hear(replica, peer.generation)
+
+    async def _keep_renewing(self) -> None:
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_RENEW_EVERY_S):
+                    await self._is_due.wait()
+            self._is_due.clear()
+            try:
+                if self.problem or not self._broker.is_connected:
+                    await self._reconnect()
+                await self._renew()
+            except StoreError as error:
+                if not self.problem:
+                    logger.warning("%s", error)
+                self.problem = f"{error} Streams here serve only their local clients meanwhile."
+            else:
+                self.problem = None
+            self._drop_silent_peers()
 
     async def _reconnect(self) -> None:
         self._held_until = -math.inf

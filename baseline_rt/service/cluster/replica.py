@@ -58,7 +58,6 @@ class Replica(StreamManager):
         self.people = SharedPeople(self, presence, channel, self._writers)
         self._upkeep = Upkeep(self, broker, presence, self._writers)
         self._claims = asyncio.Semaphore(_CLAIMS_AT_ONCE)
-        self._is_closing = False
         channel.handle(wire.Follow, self._attach)
         channel.handle(wire.HandOver, self._hand_over)
         channel.handle(wire.Describe, self._describe_here)
@@ -69,7 +68,6 @@ class Replica(StreamManager):
     async def start(self) -> None:
         self._channel.spawn(self._channel.run())
         await self._presence.start()
-        self._channel.spawn(self._presence.run())
         await self.tokens.load()
         self.unrestored = dict.fromkeys(await self._upkeep.orphans(), "")
 
@@ -78,7 +76,7 @@ class Replica(StreamManager):
 
     async def close(self) -> None:
         """Leave each stream with all its state, for another replica to take at once."""
-        self._is_closing = True
+        self._placement.is_closing = True
         self.repository.writer.hurry()
         for writer in self._writers.values():
             writer.is_stopping = True
@@ -125,7 +123,7 @@ class Replica(StreamManager):
         self, stream_id: str, principal: Principal
     ) -> Generator[float, None, Stream]:
         bring = partial(self._bring, stream_id, principal)
-        stream = yield from awaited(self._placement.at_holder(stream_id, bring))
+        stream = yield from awaited(self._placement.for_socket(stream_id, principal, bring))
         stream.session.check_wearer(principal)
         stream.running()  # another sender may have taken it away since
         return stream
@@ -145,7 +143,8 @@ class Replica(StreamManager):
     async def _follow(self, client: Client) -> None:
         followers = self._followers
         if (stream_id := client.follow.stream) is not None:
-            await self._placement.at_holder(stream_id, lambda at: followers.follow_at(at, client))
+            follow_at = partial(followers.follow_at, client=client)
+            await self._placement.for_socket(stream_id, client.principal, follow_at)
         else:
             replicas = [self._presence.id, *self._presence.peers]
             await asyncio.gather(*(followers.follow_or_close(at, client) for at in replicas))
@@ -182,7 +181,7 @@ class Replica(StreamManager):
             del self._parcels[stream_id]
 
     def _check_room(self, request: StreamRequest) -> None:
-        if self._is_closing:
+        if self._placement.is_closing:
             raise StoreError("This replica is stopping. Connect again.")
         check_allowed(request.outputs, self.options)
         self.capacity.reserve(request).close()
@@ -255,7 +254,7 @@ class Replica(StreamManager):
         """Hold a stream's lease, and keep it afterwards only if the stream runs here."""
         try:
             if stream_id not in self._writers:
-                if self._is_closing:
+                if self._placement.is_closing:
                     raise StoreError("This replica is stopping. Try again.")
                 parts = self._broker, self._presence, self.repository, self.options.machine
                 self._writers[stream_id] = writer = LeasedWriter(

@@ -75,7 +75,12 @@ class Upkeep:
                     await self._release_deleted_baselines()
 
     async def _release_deleted_baselines(self) -> None:
-        engines = [stream.session.engine for stream in self._manager.streams.values()]
+        # What is learned passively of an erased wearer was never stored.
+        engines = [
+            session.engine
+            for session in self._manager.sessions
+            if session.request.baseline or not session.checkpoint.wearer_erased
+        ]
         for baseline_id in {each.baseline.id for each in engines if each and each.baseline}:
             if not await self._manager.repository.has_baseline(baseline_id, None):
                 await self._manager.people.release_baseline(baseline_id)

@@ -78,6 +78,7 @@ class Checkpoint:
         self.sequence = self._progress.sequence
         self._safe = self.sequence.next
         self._saved_t, self._n_writing = 0.0, 0
+        self._moved_at = 0.0, time.time()  # the signal's clock, and since when it has stood there
 
     def new_engine(
         self, request: StreamRequest, layout: Layout, selection: Selection, recording: Path | None
@@ -102,7 +103,7 @@ class Checkpoint:
             engine.apply(Resume(replace(state or engine.snapshot().state, n_samples=n_samples)))
             # A kill may have come between saving a change and making it.
             engine.reconfigure(**dict(request.settings))
-        self._saved = None
+        self._saved, self._moved_at = None, (engine.t, time.time())
         return engine
 
     def keeps(self, request: StreamRequest) -> bool:
@@ -229,10 +230,12 @@ class Checkpoint:
         self._saved_t = engine.t - unsaved_s
         index = max(self.sequence.next - round(unsaved_s * engine.rate_hz), self._safe)
         sequence = self.sequence.rewound(index, engine.rate_hz)
+        if engine.t != self._moved_at[0]:
+            self._moved_at = engine.t, time.time()
         events = list(self._topic.events)[-MAX_SAVED_EVENTS:]
         return _Progress(
             round(engine.t * engine.rate_hz),
-            time.time(),
+            self._moved_at[1],
             sequence if is_same_wearer else PushSequence(),
             events if is_same_wearer and not is_erased else [],
             opened_at=self.opened_at,
