@@ -92,6 +92,7 @@ def settings(desk):
 
 
 def studies(desk):
+    desk.stand_ins["evaluate screening"] = "evaluate screening --simulations 20"
     for seed, day in enumerate(("monday", "tuesday", "today")):
         desk.names[day] = synthetic.covariances(seed)
 

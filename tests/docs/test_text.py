@@ -1,4 +1,4 @@
-"""The signatures and links that the manual prints between its blocks."""
+"""The signatures, fields and links that the manual prints between its blocks."""
 
 import inspect
 import re
@@ -7,9 +7,11 @@ import pytest
 
 import baseline_rt
 from baseline_rt import Aligner, AlignmentTransformer, Engine, Recording
+from baseline_rt.api import StreamChange, StreamRequest
 from baseline_rt.client import AsyncClient, Client
 from baseline_rt.client.blocking import Sender
 from baseline_rt.client.indexed_sender import AsyncSender
+from baseline_rt.settings import EpochSettings, FeedbackSettings, Settings
 from tests.docs.blocks import PAGES, ROOT, inline_tokens_of, tokens_of
 
 CLIENTS, SENDERS = (Client, AsyncClient), (Sender, AsyncSender)
@@ -67,6 +69,18 @@ def test_the_blocking_class_has_the_methods_of_the_asynchronous_one(twins):
         for each in twins
     )
     assert blocking == asynchronous
+
+
+@pytest.mark.parametrize(
+    ("page", "models"),
+    [
+        ("docs/settings.md", [Settings, FeedbackSettings, EpochSettings]),
+        ("docs/api.md", [StreamRequest, StreamChange]),
+    ],
+)
+def test_every_field_is_on_its_page(page, models):
+    shown = {token.content for token in inline_tokens_of(page) if token.type == "code_inline"}
+    assert {name for model in models for name in model.model_fields} <= shown
 
 
 def anchors_of(page):
