@@ -12,7 +12,7 @@ from baseline_rt.client.ledger import AlertLedger
 from baseline_rt.errors import ServiceError, SourceError
 from baseline_rt.messages import Drift, SourceState, Status
 from tests.cables import Cable
-from tests.servers import Server
+from tests.servers import Server, read_until
 from tests.wearers import Wearer
 
 
@@ -133,3 +133,28 @@ def test_a_listener_always_knows_the_standing_alerts(greetings):
                 if known.pop(alert.id, None) is None:
                     known[alert.id] = alert.channels[0]
         assert known == standing
+
+
+def test_epochs_that_were_completed_during_a_break_come_once(server):
+    wearer = Wearer(server, settings={"epochs": {}})
+
+    def trial(label):
+        server.http.post("/streams/default/markers", json={"label": label}).raise_for_status()
+        wearer.wear(2)
+
+    with Cable(server) as cable, Client(cable.url) as client:
+        messages = client.messages(types=["epoch"])
+        take_until(messages, type="status")
+        trial("before")
+        taken = take_until(messages, label="before")
+        cable.unplug()
+        taken += take_until(messages, state="reconnecting")
+        trial("during")
+        cable.plugged_in = True
+        taken += take_until(messages, type="config")
+        trial("after")
+        taken += take_until(messages, label="after")
+    assert [each.label for each in taken if each.type == "epoch"] == ["before", "during", "after"]
+    server.http.patch("/streams/default", json={"person": "next"}).raise_for_status()
+    with server.connect("/streams/default/ws?types=epoch&after=0") as socket:
+        assert "epoch" not in [each["type"] for each in read_until(socket, type="status")]
