@@ -9,6 +9,7 @@ BENCHMARKS = (
     "engine",
     "pauses",
     "service_latency",
+    "service_cost",
     "service_capacity",
     "service_footprint",
     "cluster",

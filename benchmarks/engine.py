@@ -1,7 +1,7 @@
 """CPU time of `Engine.push` an update, beside its peers from the same run."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -42,13 +42,16 @@ class Race:
         self._simulator = Simulator(self.channels, rate_hz, seed=n_channels, rails_uv=None)
         self._lead = self._simulator.read(_LEAD_S * rate_hz)
 
-    def engine(self, chunk: int | None = None, **settings: Any) -> Contender:
+    def calibrated(self, **settings: Any) -> Engine:
         engine = Engine(self.channels, self.rate_hz, **settings)
         engine.calibrate(60)
         engine.push(self._lead)
         if engine.baseline is None:
             raise RuntimeError("the engine did not calibrate, so it would be timed on half its job")
-        return engine.push, chunk or self.hop
+        return engine
+
+    def engine(self, chunk: int | None = None, **settings: Any) -> Contender:
+        return self.calibrated(**settings).push, chunk or self.hop
 
     def peer(self, kind: Callable[[int, int], Callable[[Floats], Floats]]) -> Contender:
         step = kind(len(self.channels), self.rate_hz)
@@ -68,6 +71,17 @@ class Race:
                     step(rows)
                 costs_us[name].append((time.process_time() - started_s) / (4 * _ROUND_S) * 1e6)
         return {name: float(np.median(costs)) for name, costs in costs_us.items()}
+
+    def run_in_turn(self, steps: Sequence[Callable[[Floats], object]]) -> float:
+        """The same for streams that take turns, each at its own place in the signal."""
+        hops, costs_us = np.split(self._lead, len(self._lead) // self.hop), []
+        for second in range(2 * _ROUNDS):
+            started_s = time.process_time()
+            for turn in range(4 * second, 4 * second + 4):
+                for number, step in enumerate(steps):
+                    step(hops[number % (len(hops) - 8 * _ROUNDS) + turn])
+            costs_us.append((time.process_time() - started_s) / (4 * len(steps)) * 1e6)
+        return float(np.median(costs_us[_ROUNDS:]))  # the first half fills their windows
 
 
 def _against_peers(title: str, rivals: Mapping[str, Any], **settings: Any) -> Table:
@@ -94,12 +108,27 @@ def _shapes() -> Table:
     return Table("Other shapes", heads, rows, "Tuned NumPy always gets whole hops.")
 
 
+def _crowd() -> Table:
+    """As in a busy service, each stream's state has left the processor's cache by its next turn."""
+    rows = []
+    for n_channels, n_streams in (4, 2000), (16, 500):
+        race = Race(n_channels)
+        snapshot = race.calibrated().snapshot()
+        engines = [Engine.restore(snapshot).push for _ in range(n_streams)]
+        numpys = [peers.TunedNumpy(n_channels, race.rate_hz) for _ in range(n_streams)]
+        own, peer = race.run_in_turn(engines), race.run_in_turn(numpys)
+        rows.append([n_channels, n_streams, own, peer, peer / own])
+    heads = ["channels", "streams", "µs", "tuned NumPy, µs", "ratio"]
+    return Table("Streams in turn", heads, rows)
+
+
 def main() -> None:
     with threadpool_limits(1):
         tables = [
             _against_peers("Default settings, with quality and drift", _PEERS),
             _against_peers("riemann", {"pyRiemann": peers.PyRiemann}, alignment="riemann"),
             _shapes(),
+            _crowd(),
         ]
     Report("Engine.push", "CPU for a quarter second of signal.", tables, {}).print()
 

@@ -32,7 +32,8 @@ def as_samples(samples: ArrayLike, n_channels: int) -> NDArray[Any]:
     # Nearly every chunk is right as it comes, and this runs for each of them.
     if (
         type(samples) is np.ndarray
-        and samples.shape[1:] == (n_channels,)
+        and samples.ndim == 2
+        and samples.shape[1] == n_channels
         and samples.dtype.kind == "f"
     ):
         return samples

@@ -96,19 +96,20 @@ class EngineCore:
         rows = checks.as_samples(samples, n_channels)
         n_rows, start, filled = len(rows), 0, self._n_buffered
         if timestamp is not None:
-            self._clock.synchronise(self._n_samples + n_rows, timestamp)
+            self._clock.synchronise(self._path.n_hops * hop + filled + n_rows, timestamp)
         messages: list[Message] = []
-        while (stop := start + hop - filled) <= n_rows:
-            buffer[filled:] = rows[start:stop]
+        while start < n_rows:
+            stop = start + hop - filled
+            # Slicing costs more than the copy, and most chunks need none.
+            part = rows[start:stop] if start or stop < n_rows else rows
+            end = filled + len(part)
+            buffer[... if end - filled == hop else slice(filled, end)] = part
             if self._feedback:
-                messages += self._feedback.push(rows[start:stop])
-            start, filled = stop, 0
-            self._complete_hop(messages, makes_frame=True)
-        self._n_buffered = filled + n_rows - start
-        if start < n_rows:
-            buffer[filled : self._n_buffered] = rows[start:]
-            if self._feedback:
-                messages += self._feedback.push(rows[start:])
+                messages += self._feedback.push(part)
+            start, filled = stop, end % hop
+            if not filled:
+                self._complete_hop(messages, makes_frame=True)
+        self._n_buffered = filled
         return self._clock.stamp(messages) if messages else messages
 
     def apply(self, command: commands.Command) -> list[Message]:
@@ -246,14 +247,14 @@ class EngineCore:
     def _complete_hop(self, messages: list[Message], makes_frame: bool) -> None:
         path = self._path
         flags, reliability, distance = path.process()
-        _, hop, _, window_hops = path.framing
+        hop = len(self._hop_buffer)
         t = path.n_hops * hop / self.rate_hz
         if self._rate_problem:
             flags, reliability = path.void_window(flags, faults.WRONG_RATE), 0.0
             messages += self._learner.fail(self._rate_problem, t)
         if flags & HAS_LOST_SAMPLES or self._losses.run_start is not None:
             messages += self._losses.scan(self._hop_buffer, (path.n_hops - 1) * hop)
-        if makes_frame and path.n_hops >= window_hops:
+        if makes_frame and path.n_hops >= path.framing.window_hops:
             messages.append(self._frame(t, flags, reliability, distance))
         if self._epochs:
             messages += self._epochs.add_hop()
@@ -269,7 +270,7 @@ class EngineCore:
     def _frame(self, t: float, flags: int, reliability: float, distance: float) -> Frame:
         path, has_baseline = self._path, self.baseline is not None
         self._n_frames += 1
-        return Frame(
+        frame = Frame(
             t=t,
             seq=self._n_frames - 1,
             revision=self._revision,
@@ -284,9 +285,11 @@ class EngineCore:
             quality=path.quality.tolist(),
             usable=flags & USABLE != 0,
             bad_channels=self._scorer.bad_channels.copy(),
-            repaired=path.repaired_share if flags & IS_REPAIRED else 0.0,
             reasons=name_reasons(path.reasons, path.channels) if flags & HAS_REASONS else [],
         )
+        if flags & IS_REPAIRED:  # Python would pass a sixteenth keyword through a dictionary
+            frame.repaired = path.repaired_share
+        return frame
 
     def _skip(self, n_lost: int) -> list[Message]:
         if not n_lost:

@@ -83,7 +83,7 @@ class HopReader:
             is_fast=np.maximum(excess[_FAST], excess[_SLOPE]) > excess[_SLOW],
             faults=known,
             named=path.reasons.copy(),
-            ends_frozen=filters.repeats > 1,
+            ends_frozen=filters.repeats[:n_channels] > 1,
         )
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from baseline_rt.arrays import Bools, Floats
 from baseline_rt.engine.alignment.from_baseline import new_tracker
-from baseline_rt.engine.alignment.trackers import Tracker
+from baseline_rt.engine.alignment.trackers import RecentringTracker, Tracker
 from baseline_rt.engine.baseline.model import Baseline
 from baseline_rt.engine.drift.alerts import Alert
 from baseline_rt.engine.drift.detector import DriftDetector
@@ -75,10 +75,10 @@ class Scorer:
 
     def align(self) -> list[float] | None:
         """The latest window, aligned. Call it once a hop."""
-        alignment, tracker = self._settings.alignment, self._tracker
+        tracker = self._tracker
         if tracker is None:
-            return self._unaligned() if alignment == "none" else None
-        if alignment == "riemann":
+            return self._unaligned() if self._settings.alignment == "none" else None
+        if type(tracker) is RecentringTracker:
             self._path.update_covariances()
         tracker.step(self._hop_s)
         aligned: list[float] = tracker.aligned.tolist()

@@ -61,6 +61,8 @@ class _Members(AttributeTemplate):  # type: ignore[misc]
 @lower_getattr_generic(_StateType)  # type: ignore[untyped-decorator]
 def _read_member(context: Any, builder: Any, state: _StateType, table: Any, name: str) -> Any:
     kind, start = state.members[name], state.starts[name]
+    # A stream's loops are short or use lanes. Unrolled, they run slower and take longer to compile.
+    builder.function.attributes.add("optsize")
 
     def read(offset: int, as_type: Any) -> Any:
         word = builder.gep(table, [_WORD(start + offset)], inbounds=True)

@@ -14,6 +14,16 @@ import numpy as np
 from baseline_rt.arrays import Floats, Ints
 from baseline_rt.kernels.filters import MAX_SAMPLE_UV, MAX_STEP_UV
 from baseline_rt.kernels.jit import subkernel
+from baseline_rt.kernels.rings import earlier
+from baseline_rt.kernels.simd import (
+    WIDTH,
+    dot,
+    load_clipped,
+    splat,
+    store_clipped,
+    sum_lanes,
+    where,
+)
 
 MAX_CONCEALED_S = 0.25
 _HISTORY_S, _ORDER_S = 1.0, 0.125
@@ -51,13 +61,15 @@ def conceal_losses(state: Concealer, raw_uv: Floats, block_index: int, fills: bo
     """Copy `raw_uv` into `blocks`, filling in brief losses if asked, and return its slot."""
     slot = block_index % len(state.blocks)
     block = state.blocks[slot]
-    n_lost = 0
-    for index in range(np.uint64(block.size)):
-        value = block.flat[index] = raw_uv.flat[index]
-        n_lost += not abs(value) < MAX_SAMPLE_UV
+    is_lost = splat(0.0)
+    for lane in range(0, block.shape[1], WIDTH):
+        for index in range(len(block)):
+            values = load_clipped(raw_uv, (index, lane))
+            store_clipped(block, (index, lane), values)
+            is_lost = where(abs(values) < MAX_SAMPLE_UV, is_lost, 1.0)
     for channel in range(block.shape[1]):
         state.n_lost[channel] = 0
-        if n_lost:
+        if sum_lanes(is_lost):
             _conceal_channel(state, slot, channel, state.max_run * fills)
         else:
             state.runs[channel] = 0
@@ -159,7 +171,7 @@ def _gather_history(state: Concealer, place: tuple[int, int, int]) -> int:
     history = state.work[0]
     for age in range(len(history)):
         if index == 0:
-            slot, index = slot - 1, state.blocks.shape[1]  # a negative index wraps round the ring
+            slot, index = earlier(slot, 1, len(state.blocks)), state.blocks.shape[1]
         index -= 1
         history[age] = state.blocks[slot, index, channel]
         if np.isnan(history[age]):
@@ -176,17 +188,16 @@ def _fit_burg(state: Concealer, n_known: int) -> None:
         forward[index] = backward[index] = history[index]
     predictor[0] = 1.0
     for order in range(1, len(predictor)):
-        ahead, n_errors = forward[order:], np.uint64(n_known - order)
-        product, energy = 0.0, 1e-12
-        for index in range(n_errors):
-            product += ahead[index] * backward[index]
-            energy += ahead[index] ** 2 + backward[index] ** 2
-        reflection = -2 * product / energy
-        for index in range(n_errors):
-            first, second = ahead[index], backward[index]
-            ahead[index], backward[index] = first + reflection * second, second + reflection * first
+        n_errors = n_known - order
+        ahead, behind = forward[order:n_known], backward[:n_errors]
+        energy = dot(ahead, ahead, 0, n_errors) + dot(behind, behind, 0, n_errors) + 1e-12
+        reflection = -2 * dot(ahead, behind, 0, n_errors) / energy
+        for index in range(0, n_errors, WIDTH):
+            first, second = load_clipped(ahead, (index,)), load_clipped(behind, (index,))
+            store_clipped(ahead, (index,), first + reflection * second)
+            store_clipped(behind, (index,), second + reflection * first)
         predictor[order] = 0.0
         for lag in range(order // 2 + 1):
-            first, second = predictor[lag], predictor[order - lag]
-            predictor[lag] = first + reflection * second
-            predictor[order - lag] = second + reflection * first
+            low, high = predictor[lag], predictor[order - lag]
+            predictor[lag] = low + reflection * high
+            predictor[order - lag] = high + reflection * low

@@ -88,7 +88,7 @@ class Detector(NamedTuple):
     window: Floats  # (n_channels, N_MEASURES)
     window_faults: Ints  # (n_channels,)
     verdicts: Ints  # (n_channels,): of `contact`
-    last_uv: Floats  # (n_channels, 2): the filters' last sample, which is NaN if it was lost
+    last_uv: Floats  # the filters' last sample, which is NaN if it was lost
     counts: Ints  # the pipeline's, of which the first is the segments taken
     guidance: Guidance
     standing: Ints  # (n_channels,): findings that are under an alert
@@ -139,7 +139,7 @@ def _contact_findings(detector: Detector, channel: int) -> int:
     if detector.window_faults[channel] & _HARD_FAULTS or verdict & faults.NO_CONTACT:
         return DEAD
     # No noise floors come while all are lost, and random loss is too sparse to run a timer up.
-    if math.isnan(detector.last_uv[channel, 0]):
+    if math.isnan(detector.last_uv[channel]):
         return DEAD
     return LOOSE if verdict & faults.POOR_CONTACT else BRIDGED if verdict & faults.BRIDGED else 0
 

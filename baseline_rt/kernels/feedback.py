@@ -15,6 +15,7 @@ from baseline_rt.kernels import faults
 from baseline_rt.kernels.concealment import Concealer, conceal_losses
 from baseline_rt.kernels.filters import DIFF2_POWER, Filters, filter_hop
 from baseline_rt.kernels.jit import kernel, subkernel
+from baseline_rt.kernels.rings import earlier
 from baseline_rt.kernels.simd import WIDTH, load, splat, store
 from baseline_rt.kernels.transients import Transients, find_transients, usual_peak_uv
 from baseline_rt.kernels.welch import decibels
@@ -94,7 +95,7 @@ def process_step(state: FeedbackState, step_index: int) -> tuple[float, bool]:
     loop[_IS_GROSS] = is_gross or (loop[_IS_GROSS] and loop[_HOLD_S] > 0)
     if is_spoiled and loop[_IS_GROSS]:
         for age in range(round(_LEAD_S / state.step_s) + 1):
-            state.spoiled[slot - age] = 1  # a negative index wraps round the ring
+            state.spoiled[earlier(slot, age, len(state.spoiled))] = 1
     loop[_HOLD_S] = _HANGOVER_S if is_spoiled else loop[_HOLD_S] - state.step_s
     waiting = state.waiting[step_index % len(state.waiting)]
     first, second = _metric_powers(state, state.analytic[0])
@@ -118,7 +119,7 @@ def _estimate_analytic(state: FeedbackState, newest: int) -> None:
         for lane in range(0, len(state.chosen), WIDTH):
             real = imaginary = sound_real = sound_imaginary = splat(0.0)
             for age in range(n_steps):
-                slot = newest - age + n_steps * (age > newest)
+                slot = earlier(newest, age, n_steps)
                 its_real = its_imaginary = splat(0.0)
                 for index in range(step):
                     value = load(whitened, (slot * step + index, lane))

@@ -7,7 +7,18 @@ import numpy as np
 from baseline_rt.arrays import Floats, Ints
 from baseline_rt.kernels.faults import FLAT, MISSING, POP, RAILED
 from baseline_rt.kernels.jit import subkernel
-from baseline_rt.kernels.simd import WIDTH, Lanes, aligned_zeros, load, padded, splat, store
+from baseline_rt.kernels.simd import (
+    WIDTH,
+    Lanes,
+    aligned_zeros,
+    lane_of,
+    load,
+    load_clipped,
+    padded,
+    splat,
+    store,
+    where,
+)
 
 N_NOTCHES = 2
 N_SECTIONS = N_NOTCHES + 4
@@ -31,11 +42,12 @@ class Filters(NamedTuple):
     sections: Floats  # (N_SECTIONS, 6), as SciPy lays out second-order sections
     flat_samples: int  # a value repeated this often means a frozen channel
     rails_uv: Floats  # (2,): values at or beyond these are railed
-    offset_uv: Floats  # (n_channels,)
-    last_uv: Floats  # (n_channels, 2): the last sample, with and without its offset
-    repeats: Ints  # (n_channels,)
     faults: Ints  # (n_channels,)
     # These have a channel in each lane.
+    last_uv: Floats  # (n_lanes,): the last sample, or NaN if it was lost
+    level_uv: Floats  # (n_lanes,): the last one that came, without its offset
+    offset_uv: Floats  # (n_lanes,)
+    repeats: Floats  # (n_lanes,): how often the last sample has repeated
     delays: Floats  # (N_SECTIONS + 1, 2, n_lanes); the last holds the notched value and its slope
     notched: Floats  # (hop, n_lanes): before the band-pass
     filtered: Floats  # (hop, n_lanes)
@@ -49,10 +61,11 @@ def new_filters(sections: Floats, n_channels: int, hop: int, flat_samples: int) 
         sections,
         flat_samples,
         rails_uv=np.array([-np.inf, np.inf]),
-        offset_uv=np.zeros(n_channels),
-        last_uv=np.tile([np.nan, 0.0], (n_channels, 1)),
-        repeats=np.zeros(n_channels, np.int64),
         faults=np.zeros(n_channels, np.int64),
+        last_uv=np.full(n_lanes, np.nan),
+        level_uv=np.zeros(n_lanes),
+        offset_uv=np.zeros(n_lanes),
+        repeats=np.zeros(n_lanes),
         delays=aligned_zeros(N_SECTIONS + 1, 2, n_lanes),
         notched=aligned_zeros(hop, n_lanes),
         filtered=aligned_zeros(hop, n_lanes),
@@ -63,46 +76,47 @@ def new_filters(sections: Floats, n_channels: int, hop: int, flat_samples: int) 
 @subkernel
 def filter_hop(filters: Filters, raw_uv: Floats) -> None:
     """Filter `raw_uv` `(hop, n_channels)` into `filtered`, and fill in `traits` and `faults`."""
-    n_channels = raw_uv.shape[1]
-    for channel in range(n_channels):
-        filters.faults[channel] = _remove_offset(filters, raw_uv, channel)
-    for first_channel in range(0, n_channels, WIDTH):
-        _run_cascade(filters, first_channel)
+    for lane in range(0, raw_uv.shape[1], WIDTH):
+        _remove_offset(filters, raw_uv, lane)
+        _run_cascade(filters, lane)
 
 
 @subkernel
-def _remove_offset(filters: Filters, raw_uv: Floats, channel: int) -> int:
+def _remove_offset(filters: Filters, raw_uv: Floats, lane: int) -> None:
     """Hold the last value through lost samples, and resume from it without a step."""
-    previous, level = filters.last_uv[channel, 0], filters.last_uv[channel, 1]
-    offset, repeats = filters.offset_uv[channel], filters.repeats[channel]
+    previous, level = load(filters.last_uv, (lane,)), load(filters.level_uv, (lane,))
+    offset, repeats = load(filters.offset_uv, (lane,)), load(filters.repeats, (lane,))
     low_uv, high_uv = filters.rails_uv[0], filters.rails_uv[1]
-    faults = 0
-    for index in range(raw_uv.shape[0]):
-        value = raw_uv[index, channel]
-        repeats = repeats + 1 if value == previous else 0
-        if repeats >= filters.flat_samples:
-            faults |= RAILED if _at_common_rail(value) else FLAT
-        if not abs(value) < MAX_SAMPLE_UV:
-            faults |= MISSING
-            value = np.nan
-        elif abs(value - previous) < MAX_STEP_UV:
-            level = value - offset
-        else:
-            faults |= 0 if np.isnan(previous) else POP
-            offset = value - level
-        if value <= low_uv or value >= high_uv:
-            faults |= RAILED
+    flat = railed = missing = popped = splat(0.0)
+    for index in range(len(raw_uv)):
+        value = load_clipped(raw_uv, (index, lane))
+        repeats = where(value == previous, repeats + 1, 0.0)
+        is_frozen, is_there = repeats >= filters.flat_samples, abs(value) < MAX_SAMPLE_UV
+        flat = where(is_frozen, FLAT, flat)
+        railed = where(is_frozen, _if_at_common_rail(value, RAILED, railed), railed)
+        missing = where(is_there, missing, MISSING)
+        value = where(is_there, value, np.nan)
+        railed = where(value <= low_uv, RAILED, where(value >= high_uv, RAILED, railed))
+        step = abs(value - previous)
+        popped = where(step >= MAX_STEP_UV, POP, popped)
+        level = where(step < MAX_STEP_UV, value - offset, level)
+        offset = where(step < MAX_STEP_UV, offset, where(is_there, value - level, offset))
         previous = value
-        filters.filtered[index, channel] = level
-    filters.last_uv[channel, 0], filters.last_uv[channel, 1] = previous, level
-    filters.offset_uv[channel], filters.repeats[channel] = offset, repeats
-    return faults & ~FLAT if faults & RAILED else faults
+        store(filters.filtered, (index, lane), level)
+    store(filters.last_uv, (lane,), previous)
+    store(filters.level_uv, (lane,), level)
+    store(filters.offset_uv, (lane,), offset)
+    store(filters.repeats, (lane,), repeats)
+    faults = where(railed, railed, flat) + missing + popped
+    for channel in range(lane, min(lane + WIDTH, len(filters.faults))):
+        filters.faults[channel] = lane_of(faults, channel - lane)
 
 
 @subkernel
-def _at_common_rail(value_uv: float) -> bool:
+def _if_at_common_rail(value_uv: Lanes, if_so: Lanes, otherwise: Lanes) -> Lanes:
     muse_uv, cyton_uv = _COMMON_RAILS_UV
-    return abs(abs(value_uv) - muse_uv) < 1 or abs(value_uv) > cyton_uv - 1
+    otherwise = where(abs(value_uv) > cyton_uv - 1, if_so, otherwise)
+    return where(abs(abs(value_uv) - muse_uv) < 1, if_so, otherwise)
 
 
 @subkernel

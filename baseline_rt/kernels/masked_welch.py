@@ -9,11 +9,33 @@ from typing import NamedTuple
 
 from baseline_rt.arrays import Floats, Ints
 from baseline_rt.kernels.jit import subkernel
-from baseline_rt.kernels.simd import WIDTH, Lanes, load, splat, store
-from baseline_rt.kernels.welch import Bands, Features, add_segment, update_features, window_decibels
+from baseline_rt.kernels.rings import later
+from baseline_rt.kernels.simd import (
+    WIDTH,
+    Lanes,
+    join_low,
+    load,
+    multiply_add,
+    splat,
+    store,
+    store_clipped,
+    zip_high,
+    zip_low,
+)
+from baseline_rt.kernels.welch import (
+    Bands,
+    Features,
+    add_referenced_segment,
+    add_segment,
+    window_decibels,
+)
 
+# The lanes hold four channels, each with an even bin and the odd one after it.
+QUAD = WIDTH // 2
 # Bins that are transformed together: enough recurrences to hide the multipliers' latency.
-BIN_GROUP = 8
+BIN_GROUP = 20
+
+_Sums = tuple[Lanes, Lanes]
 
 
 class MaskedWelch(NamedTuple):
@@ -21,9 +43,9 @@ class MaskedWelch(NamedTuple):
 
     starts: Ints  # (n_segments,): each segment's first sample within the window
     taper: Floats  # (segment length,): Hann, scaled so that its squares sum to 1
-    bins: Floats  # (3, n_padded_bins): 2 cos ω, sin ω, and the gain that gives µV
-    folded: Floats  # (2, length, WIDTH): the input of the even and of the odd bins
-    parts: Floats  # (n_padded_bins, 2, WIDTH): real and imaginary
+    bins: Floats  # (3, n_padded_bins / 2, WIDTH): 2 cos ω, sin ω, and the gain that gives µV
+    folded: Floats  # (2, length, WIDTH): the input of two quads of channels
+    parts: Floats  # (n_padded_bins / 2 + 1, 2, WIDTH): each channel's pair, as in `segment`
     segment: Floats  # (n_channels, 2 * n_bins), as in `Transform`
     kept: Floats  # (1, n_lanes): the share of the tapers' energy that the mask leaves
     features: Features
@@ -33,70 +55,80 @@ class MaskedWelch(NamedTuple):
 
 @subkernel
 def transform_window(state: MaskedWelch, whitened: Floats, mask: Floats, first_row: int) -> None:
-    """Fill in `features`, `classic_db` and `kept` from two rings that hold one window each."""
+    """Fill in `features`, `classic_db` and `kept` from a window's ring and its mask."""
     n_channels, n_segments = len(state.segment), len(state.starts)
     for lane in range(0, n_channels, WIDTH):
         store(state.kept, (0, lane), splat(0.0))
     for number in range(n_segments):
         for lane in range(0, n_channels, WIDTH):
-            kept = _fold(state, whitened, mask, (first_row + state.starts[number], lane))
+            kept = _fold(state, whitened, mask, (first_row, state.starts[number], lane))
             store(state.kept, (0, lane), load(state.kept, (0, lane)) + kept / n_segments)
-            for first_bin in range(1, state.segment.shape[1] // 2, BIN_GROUP):
-                _goertzel(state, first_bin)
-            for channel in range(lane, min(lane + WIDTH, n_channels)):
-                for index in range(1, state.segment.shape[1] // 2):
-                    state.segment[channel, 2 * index] = state.parts[index, 0, channel - lane]
-                    state.segment[channel, 2 * index + 1] = state.parts[index, 1, channel - lane]
-        update_features(state.features, state.segment, number)
+            for channel in range(lane, min(lane + WIDTH, n_channels), QUAD):
+                _transform_quad(state, state.folded[(channel - lane) // QUAD], channel)
+        add_referenced_segment(state.features, state.segment, number)
         add_segment(state.classic, state.segment, number)
+    window_decibels(state.features.bands, n_segments - 1, state.features.decibels)
     window_decibels(state.classic, n_segments - 1, state.classic_db)
 
 
 @subkernel
-def _fold(state: MaskedWelch, whitened: Floats, mask: Floats, place: tuple[int, int]) -> Lanes:
+def _fold(state: MaskedWelch, whitened: Floats, mask: Floats, place: tuple[int, int, int]) -> Lanes:
     """Taper a segment, and return its kept share.
 
     Even bins repeat after half a segment and odd bins change sign, which halves the work. A
     segment of odd length has no halves, and `folded` is then as long as it.
     """
-    first_row, lane = place
-    folded, length = state.folded, state.folded.shape[1]
-    row, kept = first_row % len(mask), splat(0.0)
-    for index in range(len(state.taper)):
-        weight = state.taper[index] * load(mask, (row, lane))
-        value = weight * load(whitened, (row, lane))
-        kept += weight * weight
-        if index < length:
-            store(folded, (0, index, 0), value)
-            store(folded, (1, index, 0), value)
-        else:
-            early = load(folded, (0, index - length, 0))
-            store(folded, (0, index - length, 0), early + value)
-            store(folded, (1, index - length, 0), early - value)
-        row = row + 1 if row + 1 < len(mask) else 0
+    first_row, start, lane = place
+    folded, taper, length = state.folded, state.taper, state.folded.shape[1]
+    early_row = (first_row + start) % len(mask)
+    late_row, kept = (early_row + length) % len(mask), splat(0.0)
+    for index in range(length):
+        early_weight, late_weight = taper[index] * load(mask, (start + index, lane)), splat(0.0)
+        if length < len(taper):
+            late_weight = taper[length + index] * load(mask, (start + length + index, lane))
+        early = early_weight * load(whitened, (early_row, lane))
+        late = late_weight * load(whitened, (late_row, lane))
+        kept += multiply_add(early_weight, early_weight, late_weight * late_weight)
+        store(folded, (0, index, 0), zip_low(early + late, early - late))
+        store(folded, (1, index, 0), zip_high(early + late, early - late))
+        early_row, late_row = later(early_row, len(mask)), later(late_row, len(mask))
     return kept
 
 
 @subkernel
-def _advance(value: Lanes, factor: float, sums: tuple[Lanes, Lanes]) -> tuple[Lanes, Lanes]:
-    return (value - sums[1]) + factor * sums[0], sums[0]
+def _transform_quad(state: MaskedWelch, folded: Floats, first_channel: int) -> None:
+    segment, parts = state.segment, state.parts
+    for first_pair in range(0, state.bins.shape[1], BIN_GROUP // 2):
+        _goertzel(state, folded, first_pair)
+    for offset in range(min(QUAD, len(segment) - first_channel)):
+        half, start = offset // 2, offset % 2 * QUAD
+        for pair in range(0, state.bins.shape[1], 2):
+            low, high = load(parts, (pair, half, start)), load(parts, (pair + 1, half, start))
+            store_clipped(segment, (first_channel + offset, 4 * pair), join_low(low, high))
 
 
 @subkernel
-def _goertzel(state: MaskedWelch, first: int) -> None:
-    """Eight bins from an odd one on. Each comes with a phase of its own, the same in all lanes."""
+def _advance(value: Lanes, factors: Floats, pair: int, sums: _Sums) -> _Sums:
+    return multiply_add(load(factors, (pair, 0)), sums[0], value - sums[1]), sums[0]
+
+
+@subkernel
+def _goertzel(state: MaskedWelch, folded: Floats, first: int) -> None:
+    """Ten pairs of bins. Each bin comes with a phase of its own, the same in all channels."""
     # The recurrences are written out so that they stay in registers.
-    bins, folded = state.bins, state.folded
-    f0, f1, f2, f3 = bins[0, first], bins[0, first + 1], bins[0, first + 2], bins[0, first + 3]
-    f4, f5, f6, f7 = bins[0, first + 4], bins[0, first + 5], bins[0, first + 6], bins[0, first + 7]
-    s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = (splat(0.0), splat(0.0))
-    for index in range(folded.shape[1]):
-        even, odd = load(folded, (0, index, 0)), load(folded, (1, index, 0))
-        s0, s1 = _advance(odd, f0, s0), _advance(even, f1, s1)
-        s2, s3 = _advance(odd, f2, s2), _advance(even, f3, s3)
-        s4, s5 = _advance(odd, f4, s4), _advance(even, f5, s5)
-        s6, s7 = _advance(odd, f6, s6), _advance(even, f7, s7)
-    for offset, (last, before) in enumerate((s0, s1, s2, s3, s4, s5, s6, s7)):
-        index = first + offset
-        store(state.parts, (index, 0, 0), bins[2, index] * (last - bins[0, index] / 2 * before))
-        store(state.parts, (index, 1, 0), bins[2, index] * bins[1, index] * before)
+    bins, factors = state.bins, state.bins[0][first:]
+    s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = s8 = s9 = (splat(0.0), splat(0.0))
+    for index in range(len(folded)):
+        value = load(folded, (index, 0))
+        s0, s1 = _advance(value, factors, 0, s0), _advance(value, factors, 1, s1)
+        s2, s3 = _advance(value, factors, 2, s2), _advance(value, factors, 3, s3)
+        s4, s5 = _advance(value, factors, 4, s4), _advance(value, factors, 5, s5)
+        s6, s7 = _advance(value, factors, 6, s6), _advance(value, factors, 7, s7)
+        s8, s9 = _advance(value, factors, 8, s8), _advance(value, factors, 9, s9)
+    for offset, (last, before) in enumerate((s0, s1, s2, s3, s4, s5, s6, s7, s8, s9)):
+        pair = first + offset
+        gain = load(bins, (2, pair, 0))
+        real = gain * (last - load(bins, (0, pair, 0)) / 2 * before)
+        imaginary = gain * load(bins, (1, pair, 0)) * before
+        store(state.parts, (pair, 0, 0), zip_low(real, imaginary))
+        store(state.parts, (pair, 1, 0), zip_high(real, imaginary))

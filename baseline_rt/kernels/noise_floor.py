@@ -6,6 +6,7 @@ import numpy as np
 
 from baseline_rt.arrays import Floats
 from baseline_rt.kernels.jit import kernel, subkernel
+from baseline_rt.kernels.simd import WIDTH, lane_of, load_clipped, splat, store_clipped
 from baseline_rt.kernels.window_stats import BETA, DELTA, GAMMA, N_LEVELS, THETA
 
 
@@ -30,26 +31,23 @@ def loudness_of(segment: Floats) -> float:
 @subkernel
 def estimate_floor(segments: Floats, loudness: Floats, floor_db: Floats, mean_db: Floats) -> float:
     """Average the quieter half of a channel's faultless segments, and all. Returns their share."""
-    n_sound = 0
-    for segment in range(len(loudness)):
+    span, n_sound = len(loudness), 0
+    for segment in range(span):
         n_sound += loudness[segment] < np.inf
     if n_sound == 0:
         return 0.0
-    floor_db[:] = 0.0
-    mean_db[:] = 0.0
-    n_quiet = 0
-    for segment in range(len(loudness)):
-        rank = 0
-        for other in range(len(loudness)):
-            rank += loudness[other] < loudness[segment]
-        is_quiet, is_sound = 2 * rank < n_sound, loudness[segment] < np.inf
-        n_quiet += is_quiet
-        for level in range(N_LEVELS):
-            floor_db[level] += is_quiet * segments[segment, level]
-            mean_db[level] += is_sound * segments[segment, level]
-    for level in range(N_LEVELS):
-        floor_db[level] /= n_quiet
-        mean_db[level] /= n_sound
+    n_quiet, quiet_db, sound_db = 0.0, splat(0.0), splat(0.0)
+    for first in range(0, span, WIDTH):
+        own, ranks = load_clipped(loudness, (first,)), splat(0.0)
+        for other in range(span):
+            ranks += loudness[other] < own
+        for segment in range(first, min(first + WIDTH, span)):
+            is_quiet = 2 * lane_of(ranks, segment - first) < n_sound
+            levels_db = load_clipped(segments, (segment, 0))
+            n_quiet, quiet_db = n_quiet + is_quiet, quiet_db + is_quiet * levels_db
+            sound_db += (loudness[segment] < np.inf) * levels_db
+    store_clipped(floor_db, (0,), quiet_db / n_quiet)
+    store_clipped(mean_db, (0,), sound_db / n_sound)
     return n_sound / len(loudness)
 
 
@@ -69,8 +67,8 @@ def noise_floors_by_span(segments: Floats, loudness: Floats, span: int) -> tuple
         stop = n_segments - (n_spans - 1 - index) * stride
         for channel in range(n_channels):
             coverage[index, channel] = estimate_floor(
-                segments[channel, stop - span : stop],
-                loudness[channel, stop - span : stop],
+                segments[channel][stop - span : stop],
+                loudness[channel][stop - span : stop],
                 floor_db[index, channel],
                 mean_db,
             )

@@ -23,8 +23,9 @@ from baseline_rt.kernels.repair_odds import weigh_repairs
 from baseline_rt.kernels.welch import (
     Features,
     Transform,
+    add_referenced_segment,
     transform_hop,
-    update_features,
+    window_decibels,
 )
 from baseline_rt.kernels.whitening import Scores, score_row
 from baseline_rt.kernels.window_stats import (
@@ -96,7 +97,8 @@ def process_hop(state: Pipeline, hop_index: int) -> tuple[int, float, float]:
         is_swinging = filters.traits[POWER, channel] > SWING_UV**2
         filters.faults[channel] |= state.contact_faults[channel] | faults.MOTION * is_swinging
     transform_hop(state.transform, filters.filtered, hop_index)
-    update_features(state.features, state.transform.segment, hop_index)
+    add_referenced_segment(state.features, state.transform.segment, hop_index)
+    window_decibels(state.features.bands, hop_index, state.features.decibels)
     measure_window(measures, filters, state.transform.segment, hop_index)
     for channel in range(n_channels):
         is_silent = measures.window[channel, TOTAL] < state.contact.silent_db

@@ -13,7 +13,7 @@ import numpy as np
 from baseline_rt.arrays import Floats, Ints
 from baseline_rt.kernels.geometry import EIGENVALUE_FLOOR
 from baseline_rt.kernels.jit import kernel, subkernel
-from baseline_rt.kernels.simd import WIDTH, Lanes, load, splat, store
+from baseline_rt.kernels.simd import WIDTH, Lanes, lane_of, load, splat, store
 from baseline_rt.kernels.whitening import Schedule, learning_rate
 
 _TINY = 1e-100
@@ -66,7 +66,8 @@ def recentre_and_learn(state: Recentring, seconds: float) -> float:
     least = 1.0
     for weight in state.weights:
         least = min(least, weight)
-    rate, state.learned_s[0] = learning_rate(state.learned_s[0], seconds * least, state.schedule)
+    rates, learned_s = learning_rate(state.learned_s[0], splat(seconds * least), state.schedule)
+    rate, state.learned_s[0] = lane_of(rates, 0), lane_of(learned_s, 0)
     for first_band in range(0, len(state.row), WIDTH):
         _factorise(state, first_band)
         _whiten(state, first_band)

@@ -14,6 +14,7 @@ import numpy as np
 from baseline_rt.arrays import Floats, Ints
 from baseline_rt.kernels import faults
 from baseline_rt.kernels.jit import kernel, subkernel
+from baseline_rt.kernels.simd import Lanes, load, load_clipped, splat, store_clipped, sum_lanes
 from baseline_rt.kernels.window_stats import (
     ALPHA,
     BETA,
@@ -44,7 +45,7 @@ NOTABLE_LINE_NOISE_DB, _HARMFUL_LINE_NOISE_DB = 28.0, 60.0
 _FAULTY_QUALITY = 0.19
 _MAX_SPREAD_DB = 6.0
 # The wider a band, the less its power depends on which samples are left.
-_BAND_SHARES_OF_REPAIR_ODDS = (1.0, 0.7, 0.4, 0.15, 0.15)
+_BAND_SHARES_OF_REPAIR_ODDS = np.array([1.0, 0.7, 0.4, 0.15, 0.15])
 _NAMED_BELOW_QUALITY = 0.6
 # Steady noise has a crest near 10 dB and a burst near 3 dB.
 _POP_CREST_DB, _BRIEF_BURST_DB = 16.0, 4.8
@@ -53,9 +54,9 @@ _POP_CREST_DB, _BRIEF_BURST_DB = 16.0, 4.8
 class Quality(NamedTuple):
     """A fitted model, what it is applied to, and its verdicts."""
 
-    detectors: Floats  # (n_detectors, N_EVIDENCE)
-    band_detectors: Floats  # (N_BANDS, N_EVIDENCE)
-    repair_detectors: Floats  # (n_detectors, N_REPAIR_EVIDENCE)
+    detectors: Floats  # (N_EVIDENCE, WIDTH): a detector in each lane
+    band_detectors: Floats  # the same, for each classic band
+    repair_detectors: Floats  # (N_REPAIR_EVIDENCE, WIDTH)
     band_spans: Ints  # (n_user_bands, 2): the classic bands that each of the user's overlaps
     reference: Floats  # (n_channels,): not 0 for a channel that is subtracted from all
     set_aside: Ints  # (n_channels,): not 0 for a channel that the stream carries on without
@@ -108,11 +109,11 @@ def _bounded(excess_db: float) -> float:
 
 
 @subkernel
-def detector_odds(detector: Floats, evidence: Floats) -> float:
-    """The odds of damage that one log-linear detector gives."""
-    log_odds = 0.0
+def detector_odds(detectors: Floats, evidence: Floats) -> Lanes:
+    """The odds of damage that each log-linear detector gives."""
+    log_odds = splat(0.0)
     for index in range(len(evidence)):
-        log_odds += detector[index] * evidence[index]
+        log_odds += load(detectors, (index, 0)) * evidence[index]
     return math.exp(min(log_odds, 50.0))
 
 
@@ -153,10 +154,8 @@ def judge_channels(quality: Quality, window: Floats, known_faults: Ints) -> None
     _gather_evidence(quality, window)
     for channel in range(len(window)):
         evidence, reasons = quality.evidence[channel], known_faults[channel]
-        odds = quality.repair_odds[channel]
-        for detector in range(len(quality.detectors)):
-            odds += detector_odds(quality.detectors[detector], evidence)
-        whole = 1 / (1 + odds)
+        repair_odds = quality.repair_odds[channel]
+        whole = 1 / (1 + repair_odds + sum_lanes(detector_odds(quality.detectors, evidence)))
         # A fault at a window's very edge does less harm than one that fills it.
         touched = window[channel, TOUCHED]
         ceiling = _FAULTY_QUALITY * max(1 - touched if touched else 0.5, 0.0) if reasons else 1.0
@@ -165,10 +164,9 @@ def judge_channels(quality: Quality, window: Floats, known_faults: Ints) -> None
         elif whole < _NAMED_BELOW_QUALITY and not reasons:
             reasons = _name_artifact(quality, channel)
         quality.channels[channel] = min(whole, ceiling)
-        for band in range(N_BANDS):
-            of_repair = _BAND_SHARES_OF_REPAIR_ODDS[band] * quality.repair_odds[channel]
-            alone = 1 / (1 + of_repair + detector_odds(quality.band_detectors[band], evidence))
-            quality.bands[channel, band] = min(max(alone, whole), ceiling)
+        of_repair = load_clipped(_BAND_SHARES_OF_REPAIR_ODDS, (0,)) * repair_odds
+        alone = 1 / (1 + of_repair + detector_odds(quality.band_detectors, evidence))
+        store_clipped(quality.bands, (channel, 0), min(max(alone, whole), ceiling))
         quality.reasons[channel] = reasons
 
 

@@ -66,7 +66,8 @@ class Repair(NamedTuple):
     max_stale_hops: int
     concealer: Concealer
     transients: Transients
-    mask: Floats  # like `Transients.whitened`
+    depths: Floats  # room to draw the mask in
+    mask: Floats  # its last rows: a weight for each sample of the window, in time order
     welch: MaskedWelch
     hops: Floats  # ring (window_hops, 3, n_channels): its part of `lost`, and its extremes
     ages: Ints  # (3, n_channels)
@@ -116,7 +117,8 @@ def repair_window(
     for share in features.reference:
         is_referenced |= share != 0
     weights = repair.mask
-    draw_mask(weights, repair.transients, len(repair.members))
+    for lane in range(0, len(repair.members), WIDTH):
+        draw_mask(repair.depths, repair.transients, lane)
     if is_referenced:
         # What the channels have in common cancels only if all leave out the same samples.
         share_mask(weights, repair.members)
@@ -178,8 +180,9 @@ def _sum_masked_window(repair: Repair, taper: Floats, weights: Floats, first_row
         for number in range(len(taper)):
             start = (first_row + number * hop) % len(weights)
             its_squares = its_fast = its_power = splat(0.0)
-            for row in range(start, start + hop):
-                value, share = load(whitened, (row, lane)), load(weights, (row, lane))
+            for index in range(hop):
+                value = load(whitened, (start + index, lane))
+                share = load(weights, (number * hop + index, lane))
                 diff2 = share * (value - previous - slope)
                 previous, slope = value, value - previous
                 its_fast += diff2 * diff2

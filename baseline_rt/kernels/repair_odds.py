@@ -10,6 +10,7 @@ from baseline_rt.arrays import Floats
 from baseline_rt.kernels.jit import subkernel
 from baseline_rt.kernels.reliability import Quality, detector_odds
 from baseline_rt.kernels.repair import Repair
+from baseline_rt.kernels.simd import sum_lanes
 from baseline_rt.kernels.window_stats import ALPHA, BURST, CREST, DELTA, HIGH_FREQUENCY, THETA
 
 # Shares are in tenths, so that all the evidence has about the range of a level in dB.
@@ -43,10 +44,8 @@ def weigh_repairs(quality: Quality, repair: Repair, raw_window: Floats) -> None:
     for channel in range(n_channels):
         if repair.unweighed[channel]:
             _compare_with_others(quality, repair.evidence, channel)
-            odds = scarcity_odds(repair.unweighed[channel])
-            for detector in range(len(quality.repair_detectors)):
-                odds += detector_odds(quality.repair_detectors[detector], repair.evidence[channel])
-            quality.repair_odds[channel] = odds
+            odds = sum_lanes(detector_odds(quality.repair_detectors, repair.evidence[channel]))
+            quality.repair_odds[channel] = scarcity_odds(repair.unweighed[channel]) + odds
 
 
 @subkernel

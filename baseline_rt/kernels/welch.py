@@ -7,15 +7,26 @@ three-point convolution of the result. So each sample is transformed once, at th
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from baseline_rt.arrays import Floats, Ints
 from baseline_rt.kernels.jit import kernel, subkernel
-from baseline_rt.kernels.simd import WIDTH, load, splat, store
+from baseline_rt.kernels.rings import earlier, later
+from baseline_rt.kernels.simd import (
+    WIDTH,
+    Lanes,
+    dot,
+    load,
+    load_clipped,
+    splat,
+    store,
+    store_clipped,
+    zip_high,
+    zip_low,
+)
 
 POWER_FLOOR_UV2 = 1e-12
 # Bins that are transformed together: enough sums to keep the multipliers busy.
 BIN_GROUP = 2 * WIDTH
+_Group = tuple[Lanes, Lanes]
 _DB_PER_NEPER = 10 / math.log(10)
 
 
@@ -26,7 +37,8 @@ class Transform(NamedTuple):
     turns: Floats  # (segment_hops, 2, n_padded_bins): the phase of each hop of a segment
     scale: float  # makes a squared magnitude a power in µV²
     hops: Floats  # ring (segment_hops, n_channels, 2, n_padded_bins)
-    untapered: Floats  # (2, n_padded_bins)
+    folded: Floats  # (half a hop, 2, n_lanes): sums and differences of samples about its middle
+    untapered: Floats  # (2, n_padded_bins + 2 or more): with a bin of 0 at either end
     segment: Floats  # (n_channels, 2 * n_bins): the newest, its parts alternating along a row
 
 
@@ -57,107 +69,133 @@ def decibels(power_uv2: float) -> float:
 @subkernel
 def transform_hop(transform: Transform, signal: Floats, hop_index: int) -> None:
     """Take in `signal` `(hop, n_channels or more)`, and update `segment` to end with it."""
-    spectrum, segment = transform.untapered, transform.segment
+    folded, n_channels = transform.folded, len(transform.segment)
     newest = hop_index % len(transform.hops)
-    for channel in range(len(segment)):
-        for first_bin in range(0, spectrum.shape[1], BIN_GROUP):
-            _project(transform, signal, (newest, channel, first_bin))
-        for first_bin in range(0, spectrum.shape[1], WIDTH):
-            _join_hops(transform, (newest, channel, first_bin))
-        spectrum[0, 0] = 0.0  # removes the segment's mean
-        for index in range(segment.shape[1] // 2 - 1):
-            for part in range(2):
-                sides = spectrum[part, index] + spectrum[part, index + 2]
-                tapered = transform.scale * (spectrum[part, index + 1] - sides / 2)
-                segment[channel, 2 * index + 2 + part] = tapered
+    # Cosines are even and sines odd, which halves the work.
+    for lane in range(0, n_channels, WIDTH):
+        for index in range(len(folded)):
+            early = load_clipped(signal, (index, lane))
+            late = load_clipped(signal, (len(signal) - 1 - index, lane))
+            store(folded, (index, 0, lane), early + late)
+            store(folded, (index, 1, lane), early - late)
+    for first_bin in range(0, transform.basis.shape[2], BIN_GROUP):
+        for channel in range(0, n_channels, 2):
+            _project(transform, newest, (channel, min(channel + 1, n_channels - 1)), first_bin)
+    for channel in range(n_channels):
+        _join_hops(transform, newest, channel)
+        _taper(transform, channel)
 
 
 @subkernel
-def _project(transform: Transform, signal: Floats, place: tuple[int, int, int]) -> None:
-    """One group of a hop's bins. Cosines are even and sines odd, which halves the work."""
-    slot, channel, low = place
-    basis, high, last = transform.basis, low + WIDTH, len(signal) - 1
-    low_real = low_imaginary = high_real = high_imaginary = splat(0.0)
+def _project(transform: Transform, slot: int, channels: tuple[int, int], low: int) -> None:
+    """One group of a hop's bins, for two channels that share each load of the basis."""
+    basis, folded, (first, second) = transform.basis, transform.folded, channels
+    first_real = first_imaginary = second_real = second_imaginary = (splat(0.0), splat(0.0))
     for index in range(len(basis)):
-        early, late = signal[index, channel], signal[np.uint64(last - index), channel]
-        low_real += (early + late) * load(basis, (index, 0, low))
-        high_real += (early + late) * load(basis, (index, 0, high))
-        low_imaginary += (early - late) * load(basis, (index, 1, low))
-        high_imaginary += (early - late) * load(basis, (index, 1, high))
-    store(transform.hops, (slot, channel, 0, low), low_real)
-    store(transform.hops, (slot, channel, 0, high), high_real)
-    store(transform.hops, (slot, channel, 1, low), low_imaginary)
-    store(transform.hops, (slot, channel, 1, high), high_imaginary)
+        cosines = load(basis, (index, 0, low)), load(basis, (index, 0, low + WIDTH))
+        sines = load(basis, (index, 1, low)), load(basis, (index, 1, low + WIDTH))
+        first_real = _add_terms(first_real, folded[index, 0, first], cosines)
+        first_imaginary = _add_terms(first_imaginary, folded[index, 1, first], sines)
+        second_real = _add_terms(second_real, folded[index, 0, second], cosines)
+        second_imaginary = _add_terms(second_imaginary, folded[index, 1, second], sines)
+    _store_group(transform.hops[slot, first, 0], low, first_real)
+    _store_group(transform.hops[slot, first, 1], low, first_imaginary)
+    _store_group(transform.hops[slot, second, 0], low, second_real)
+    _store_group(transform.hops[slot, second, 1], low, second_imaginary)
 
 
 @subkernel
-def _join_hops(transform: Transform, place: tuple[int, int, int]) -> None:
-    slot, channel, first = place
-    hops, turns = transform.hops, transform.turns
-    real = imaginary = splat(0.0)
-    for position in range(len(hops)):
-        slot = slot + 1 if slot + 1 < len(hops) else 0
-        cosine, sine = load(turns, (position, 0, first)), load(turns, (position, 1, first))
-        even, odd = load(hops, (slot, channel, 0, first)), load(hops, (slot, channel, 1, first))
-        real += even * cosine - odd * sine
-        imaginary += even * sine + odd * cosine
-    store(transform.untapered, (0, first), real)
-    store(transform.untapered, (1, first), imaginary)
+def _add_terms(sums: _Group, factor: float, terms: _Group) -> _Group:
+    return sums[0] + factor * terms[0], sums[1] + factor * terms[1]
+
+
+@subkernel
+def _store_group(row: Floats, low: int, group: _Group) -> None:
+    store(row, (low,), group[0])
+    store(row, (low + WIDTH,), group[1])
+
+
+@subkernel
+def _join_hops(transform: Transform, newest: int, channel: int) -> None:
+    hops, turns, slot = transform.hops, transform.turns, newest
+    for low in range(0, turns.shape[2], BIN_GROUP):
+        lower = upper = (splat(0.0), splat(0.0))
+        for position in range(len(hops)):
+            slot = later(slot, len(hops))
+            lower = _add_turned(lower, hops[slot, channel], turns[position], low)
+            upper = _add_turned(upper, hops[slot, channel], turns[position], low + WIDTH)
+        _store_group(transform.untapered[0], 1 + low, (lower[0], upper[0]))
+        _store_group(transform.untapered[1], 1 + low, (lower[1], upper[1]))
+
+
+@subkernel
+def _add_turned(total: _Group, hop: Floats, turn: Floats, first: int) -> _Group:
+    cosine, sine = load(turn, (0, first)), load(turn, (1, first))
+    even, odd = load(hop, (0, first)), load(hop, (1, first))
+    return total[0] + even * cosine - odd * sine, total[1] + even * sine + odd * cosine
+
+
+@subkernel
+def _taper(transform: Transform, channel: int) -> None:
+    segment = transform.segment
+    for first in range(0, segment.shape[1] // 2, WIDTH):
+        real = transform.scale * _convolved(transform.untapered[0], first)
+        imaginary = transform.scale * _convolved(transform.untapered[1], first)
+        store_clipped(segment, (channel, 2 * first), zip_low(real, imaginary))
+        store_clipped(segment, (channel, 2 * first + WIDTH), zip_high(real, imaginary))
+
+
+@subkernel
+def _convolved(part: Floats, first: int) -> Lanes:
+    return load(part, (first + 1,)) - (load(part, (first,)) + load(part, (first + 2,))) / 2
 
 
 @subkernel
 def cross_power(spectra: Floats, first: int, second: int, start_bin: int, stop_bin: int) -> float:
     """The covariance of two channels within a range of bins."""
-    total = 0.0
-    # Unsigned indices spare the loop a test for negative ones.
-    for index in range(np.uint64(2 * start_bin), np.uint64(2 * stop_bin)):
-        total += spectra[first, index] * spectra[second, index]
-    return total
+    return dot(spectra[first], spectra[second], 2 * start_bin, 2 * stop_bin)
 
 
 @subkernel
 def add_segment(bands: Bands, spectra: Floats, hop_index: int) -> None:
     """Store the band powers of the segment that ends at this hop."""
     powers = bands.powers[hop_index % len(bands.powers)]
-    for channel in range(powers.shape[0]):
-        for band in range(powers.shape[1]):
-            start_bin, stop_bin = bands.bins[band, 0], bands.bins[band, 1]
+    for band in range(powers.shape[1]):
+        start_bin, stop_bin = bands.bins[band, 0], bands.bins[band, 1]
+        for channel in range(powers.shape[0]):
             powers[channel, band] = cross_power(spectra, channel, channel, start_bin, stop_bin)
 
 
 @subkernel
 def window_decibels(bands: Bands, hop_index: int, out: Floats) -> None:
-    """Write each band's mean power over the window into the first columns of `out`."""
+    """Write each band's mean power over the window into the first columns of `out`.
+
+    Any further columns, up to whole lanes, are spoiled.
+    """
     depth, n_channels, n_bands = bands.powers.shape
+    newest = hop_index % depth
     for channel in range(n_channels):
-        for band in range(n_bands):
-            out[channel, band] = 0.0
-    for lag in bands.lags:
-        powers = bands.powers[(hop_index - lag) % depth]
-        for channel in range(n_channels):
-            for band in range(n_bands):
-                out[channel, band] += powers[channel, band]
-    for channel in range(n_channels):
-        for band in range(n_bands):
-            out[channel, band] = decibels(out[channel, band] / len(bands.lags))
+        for band in range(0, n_bands, WIDTH):
+            total = splat(0.0)
+            for lag in bands.lags:
+                total += load_clipped(bands.powers, (earlier(newest, lag, depth), channel, band))
+            store_clipped(out, (channel, band), decibels(total / len(bands.lags)))
 
 
 @subkernel
-def update_features(features: Features, segment: Floats, hop_index: int) -> None:
-    """Re-reference the newest segment, and update `decibels`."""
+def add_referenced_segment(features: Features, segment: Floats, hop_index: int) -> None:
+    """Re-reference the segment that ends at this hop, and store it and its band powers."""
     spectra = features.spectra[hop_index % len(features.spectra)]
     n_channels, width = segment.shape
-    for channel in range(n_channels):
-        for index in range(width):
-            spectra[channel, index] = segment[channel, index]
-    for source in range(n_channels):
-        share = features.reference[source]
-        if share:
-            for channel in range(n_channels):
-                for index in range(width):
-                    spectra[channel, index] -= share * segment[source, index]
+    for index in range(0, width, WIDTH):
+        common = splat(0.0)
+        for channel in range(n_channels):
+            if features.reference[channel]:
+                common += features.reference[channel] * load_clipped(segment, (channel, index))
+        for channel in range(n_channels):
+            at = (channel, index)
+            store_clipped(spectra, at, load_clipped(segment, at) - common)
     add_segment(features.bands, spectra, hop_index)
-    window_decibels(features.bands, hop_index, features.decibels)
 
 
 @subkernel
@@ -169,7 +207,7 @@ def band_covariances(features: Features, hop_index: int, out: Floats) -> None:
         n_rows = 0
         for lag in lags:
             spectra = features.spectra[(hop_index - lag) % depth]
-            for index in range(np.uint64(2 * bins[band, 0]), np.uint64(2 * bins[band, 1])):
+            for index in range(2 * bins[band, 0], 2 * bins[band, 1]):
                 for channel in range(n_channels):
                     rows[n_rows, channel] = spectra[channel, index]
                 n_rows += 1
@@ -192,6 +230,6 @@ def measure_epochs(
     for epoch in range(n_epochs):
         for hop_index in range(n_hops):
             transform_hop(transform, hops[epoch, hop_index], hop_index)
-            update_features(features, transform.segment, hop_index)
+            add_referenced_segment(features, transform.segment, hop_index)
         window_decibels(features.bands, n_hops - 1, powers_db[epoch])
         band_covariances(features, n_hops - 1, covariances[epoch])

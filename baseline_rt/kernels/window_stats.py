@@ -9,6 +9,18 @@ from typing import NamedTuple
 from baseline_rt.arrays import Floats, Ints
 from baseline_rt.kernels.filters import DIFF2_POWER, LARGEST_DIFF2, MAINS_POWER, POWER, Filters
 from baseline_rt.kernels.jit import subkernel
+from baseline_rt.kernels.rings import earlier
+from baseline_rt.kernels.simd import (
+    WIDTH,
+    lane_numbers,
+    load,
+    load_clipped,
+    splat,
+    store,
+    store_clipped,
+    store_column,
+    where,
+)
 from baseline_rt.kernels.welch import (
     POWER_FLOOR_UV2,
     Bands,
@@ -36,7 +48,7 @@ class WindowStats(NamedTuple):
     bands: Bands
     taper: Floats  # (window_hops,): each hop's share of a window's power, newest first
     segment_hops: int
-    traits: Floats  # ring (window_hops, n_channels, 4)
+    traits: Floats  # ring (window_hops, 4, n_lanes)
     faults: Ints  # ring (window_hops, n_channels)
     window: Floats  # (n_channels, N_MEASURES)
     window_faults: Ints  # (n_channels,)
@@ -49,47 +61,56 @@ def measure_window(
     """Take in one hop, and update `window` and `window_faults`."""
     add_segment(measures.bands, segment, hop_index)
     window_decibels(measures.bands, hop_index, measures.window)
-    traits, depth = measures.traits, len(measures.taper)
+    depth, n_channels = measures.faults.shape
     newest = hop_index % depth
-    for channel in range(len(segment)):
-        for trait in range(traits.shape[2]):
-            traits[newest, channel, trait] = filters.traits[trait, channel]
+    for lane in range(0, n_channels, WIDTH):
+        for trait in range(measures.traits.shape[1]):
+            store(measures.traits, (newest, trait, lane), load(filters.traits, (trait, lane)))
+        _measure_traits(measures, newest, lane)
+    for channel in range(n_channels):
         measures.faults[newest, channel] = filters.faults[channel]
-        high_frequency = line_noise = power = largest_diff2 = largest_power = POWER_FLOOR_UV2
         faults, touched = 0, 0.0
-        for age in range(depth):
-            slot = newest - age  # a negative index wraps round the ring
-            high_frequency += measures.taper[age] * traits[slot, channel, DIFF2_POWER]
-            line_noise += measures.taper[age] * traits[slot, channel, MAINS_POWER]
-            power += traits[slot, channel, POWER] / depth
-            largest_diff2 = max(largest_diff2, traits[slot, channel, LARGEST_DIFF2])
-            largest_power = max(largest_power, traits[slot, channel, POWER])
+        for slot in range(depth):
             faults |= measures.faults[slot, channel]
-            touched += measures.taper[age] * (measures.faults[slot, channel] != 0)
-        measures.window[channel, HIGH_FREQUENCY] = decibels(high_frequency)
-        measures.window[channel, LINE_NOISE] = decibels(line_noise)
-        measures.window[channel, CREST] = decibels(largest_diff2 / high_frequency)
-        measures.window[channel, TOTAL] = decibels(power)
-        measures.window[channel, BURST] = decibels(largest_power / power)
-        measures.window[channel, TOUCHED] = touched
-        measures.window_faults[channel] = faults
+        for age in range(depth if faults else 0):
+            is_faulty = measures.faults[earlier(newest, age, depth), channel] != 0
+            touched += measures.taper[age] * is_faulty
+        measures.window[channel, TOUCHED], measures.window_faults[channel] = touched, faults
+
+
+@subkernel
+def _measure_traits(measures: WindowStats, newest: int, lane: int) -> None:
+    window, depth = measures.window, len(measures.taper)
+    high_frequency = line_noise = power = largest_diff2 = largest_power = splat(POWER_FLOOR_UV2)
+    for age in range(depth):
+        traits = measures.traits[earlier(newest, age, depth)]
+        high_frequency += measures.taper[age] * load(traits, (DIFF2_POWER, lane))
+        line_noise += measures.taper[age] * load(traits, (MAINS_POWER, lane))
+        power += load(traits, (POWER, lane)) / depth
+        largest_diff2 = max(largest_diff2, load(traits, (LARGEST_DIFF2, lane)))
+        largest_power = max(largest_power, load(traits, (POWER, lane)))
+    store_column(window, lane, HIGH_FREQUENCY, decibels(high_frequency))
+    store_column(window, lane, LINE_NOISE, decibels(line_noise))
+    store_column(window, lane, CREST, decibels(largest_diff2 / high_frequency))
+    store_column(window, lane, TOTAL, decibels(power))
+    store_column(window, lane, BURST, decibels(largest_power / power))
 
 
 @subkernel
 def measure_segment(measures: WindowStats, channel: int, hop_index: int, out: Floats) -> int:
     """Write one channel's newest levels into `out` `(N_LEVELS,)`, and return its faults."""
-    powers = measures.bands.powers[hop_index % len(measures.bands.powers)]
-    for band in range(N_BANDS):
-        out[band] = decibels(powers[channel, band])
-    newest = hop_index % len(measures.taper)
+    powers, depth = measures.bands.powers, len(measures.taper)
     high_frequency = line_noise = 0.0
     faults = 0
     for age in range(measures.segment_hops):
-        high_frequency += measures.traits[newest - age, channel, DIFF2_POWER]
-        line_noise += measures.traits[newest - age, channel, MAINS_POWER]
-        faults |= measures.faults[newest - age, channel]
-    out[HIGH_FREQUENCY] = decibels(high_frequency / measures.segment_hops)
-    out[LINE_NOISE] = decibels(line_noise / measures.segment_hops)
+        slot = earlier(hop_index % depth, age, depth)
+        high_frequency += measures.traits[slot, DIFF2_POWER, channel] / measures.segment_hops
+        line_noise += measures.traits[slot, MAINS_POWER, channel] / measures.segment_hops
+        faults |= measures.faults[slot, channel]
+    levels = load_clipped(powers, (hop_index % len(powers), channel, 0))
+    levels = where(lane_numbers(0) == HIGH_FREQUENCY, high_frequency, levels)
+    levels = where(lane_numbers(0) == LINE_NOISE, line_noise, levels)
+    store_clipped(out, (0,), decibels(levels))
     return faults
 
 

@@ -200,9 +200,9 @@ def test_the_masked_spectrum_is_scipys_welch_of_what_is_left():
         repair = path.pipeline.repair
         if repair.members[0]:
             oldest = path.n_hops % 8 * 64
-            left = np.roll(repair.transients.whitened * repair.mask, -oldest, axis=0)[:, 0]
+            left = np.roll(repair.transients.whitened[:, 0], -oldest) * repair.mask[:, 0]
             density = signal.welch(left, 256, nperseg=256, detrend=False)[1]
-            gains = repair.welch.bins[2, 13:30] ** 2 * 256 / 2
+            gains = repair.welch.bins[2, :, :2].ravel()[13:30] ** 2 * 256 / 2
             expected_db = 10 * np.log10(density[13:30] @ gains / repair.welch.kept[0, 0])
             found.append(path.features_db[3] - expected_db)
     assert len(found) > 50

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -38,8 +39,10 @@ from baseline_rt.kernels.pipeline import (
     Pipeline,
     process_hop,
 )
-from baseline_rt.kernels.reliability import N_EVIDENCE, Quality
+from baseline_rt.kernels.reliability import BIAS, N_EVIDENCE, Quality
+from baseline_rt.kernels.repair_odds import REPAIR_BIAS
 from baseline_rt.kernels.repaired_covariances import Covariances, write_covariances
+from baseline_rt.kernels.simd import WIDTH, aligned_zeros, padded
 from baseline_rt.kernels.whitening import Scores
 from baseline_rt.kernels.window_stats import N_BANDS, N_LEVELS, N_MEASURES, WindowStats
 from baseline_rt.settings import DEFAULT_BANDS, Settings
@@ -87,7 +90,7 @@ class FeaturePipeline:
     @property
     def repaired_share(self) -> float:
         """The largest share of a channel's latest window that was lost or left out."""
-        return float(self.pipeline.repair.largest_share[0])
+        return float(self.pipeline.repair.largest_share.item())
 
     def set_repair(self, is_on: bool) -> None:
         """Turn repair on or off, from the next hop on."""
@@ -183,6 +186,7 @@ def _new_pipeline(
     segment_stride = max(round(SEGMENT_S / framing.hop_s), 1)
     span = round(LEVEL_SPAN_S / (segment_stride * framing.hop_s))
     scores = np.zeros((2, n_channels, n_bands))
+    zscores = scores[0].reshape(-1)
     return Pipeline(
         raw_uv=np.zeros((framing.hop, n_channels)),
         hop_s=framing.hop_s,
@@ -210,7 +214,7 @@ def _new_pipeline(
         ),
         contact=new_contact(framing, sections, n_channels),
         quality=_new_quality(model, _band_spans(settings), features.reference),
-        scoring=Scores(features.decibels, scores, scores, np.zeros((0, 0)), scores),
+        scoring=Scores(features.decibels, scores, scores, np.zeros((0, 0)), scores, zscores),
         counts=np.zeros(2, np.int64),
         trouble=np.zeros(1),
         learning_weights=np.zeros((n_channels, n_bands)),
@@ -221,9 +225,9 @@ def _new_quality(model: Model, band_spans: Ints, reference: Floats) -> Quality:
     """Zeroed state for reliability scoring."""
     n_channels = len(reference)
     return Quality(
-        detectors=np.array(model.detectors),
-        band_detectors=np.array(model.band_detectors),
-        repair_detectors=np.array(model.repair_detectors),
+        detectors=_in_lanes(model.detectors, BIAS),
+        band_detectors=_in_lanes(model.band_detectors, BIAS),
+        repair_detectors=_in_lanes(model.repair_detectors, REPAIR_BIAS),
         band_spans=band_spans,
         reference=reference,
         set_aside=np.zeros(n_channels, np.int64),
@@ -235,6 +239,19 @@ def _new_quality(model: Model, band_spans: Ints, reference: Floats) -> Quality:
         features=np.zeros((n_channels, len(band_spans))),
         reasons=np.zeros(n_channels, np.int64),
     )
+
+
+def _in_lanes(detectors: list[list[float]], bias: int) -> Floats:
+    return _shared_lanes(tuple(map(tuple, detectors)), bias)
+
+
+@lru_cache(maxsize=8)
+def _shared_lanes(detectors: tuple[tuple[float, ...], ...], bias: int) -> Floats:
+    """A detector in each lane, shared between streams. The spare ones never fire."""
+    weights = aligned_zeros(len(detectors[0]), WIDTH)
+    weights[bias] = -np.inf
+    weights[:, : len(detectors)] = np.transpose(detectors)
+    return weights
 
 
 def _band_spans(settings: Settings) -> Ints:
@@ -255,7 +272,7 @@ def _new_measures(framing: Framing, n_channels: int, bins: Ints) -> WindowStats:
         bands=new_bands(framing, n_channels, bins),
         taper=taper / taper.sum(),
         segment_hops=framing.segment_hops,
-        traits=np.zeros((framing.window_hops, n_channels, 4)),
+        traits=aligned_zeros(framing.window_hops, 4, padded(n_channels)),
         faults=np.zeros((framing.window_hops, n_channels), np.int64),
         window=np.zeros((n_channels, N_MEASURES)),
         window_faults=np.zeros(n_channels, np.int64),

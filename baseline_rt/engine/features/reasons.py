@@ -69,8 +69,8 @@ def advise_on_units(path: FeaturePipeline) -> str:
     """A sentence if most channels' latest window looks like EEG in another unit than µV."""
     filters, levels_db = path.pipeline.filters, path.pipeline.measures.window[:, TOTAL]
     # The filter of a frozen or lost channel rings down through every level.
-    is_live = (filters.repeats < filters.flat_samples) & np.isfinite(filters.last_uv[:, 0])
+    is_live = (filters.repeats < filters.flat_samples) & np.isfinite(filters.last_uv)
     for (low_db, high_db), advice in _OTHER_UNITS.items():
-        if np.mean(is_live & (levels_db > low_db) & (levels_db < high_db)) > 0.5:
+        if np.mean(is_live[: len(levels_db)] & (levels_db > low_db) & (levels_db < high_db)) > 0.5:
             return advice
     return ""

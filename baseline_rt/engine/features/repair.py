@@ -9,7 +9,8 @@ from baseline_rt.arrays import Floats, Ints
 from baseline_rt.engine.features.filter_design import band_pass_response, whitener_response
 from baseline_rt.engine.features.spectra import Framing
 from baseline_rt.kernels.concealment import new_concealer
-from baseline_rt.kernels.masked_welch import BIN_GROUP, MaskedWelch
+from baseline_rt.kernels.mask import LEAD
+from baseline_rt.kernels.masked_welch import BIN_GROUP, QUAD, MaskedWelch
 from baseline_rt.kernels.repair import MAX_STALE_S, N_SUMS, RINGING_S, Repair
 from baseline_rt.kernels.repair_odds import N_REPAIR_EVIDENCE
 from baseline_rt.kernels.simd import WIDTH, aligned_zeros, padded
@@ -26,13 +27,17 @@ def new_repair(
     rate_hz, hop, _, window_hops = framing
     n_channels = len(features.reference)
     reach_hops = window_hops + round(RINGING_S / framing.hop_s)
+    transients = new_transients(rate_hz, n_channels, hop, window_hops)
+    lead = round(LEAD * transients.mean_samples)
+    depths = aligned_zeros(lead + window_hops * hop, padded(n_channels))
     return Repair(
         is_on=np.array([settings.repair], np.int64),
         reach_hops=reach_hops,
         max_stale_hops=int(MAX_STALE_S / framing.hop_s),
         concealer=new_concealer(rate_hz, n_channels, hop),
-        transients=new_transients(rate_hz, n_channels, hop, window_hops),
-        mask=aligned_zeros(window_hops * hop, padded(n_channels)),
+        transients=transients,
+        depths=depths,
+        mask=depths[lead:],
         welch=_new_welch(framing, settings.passband_hz, features, classic_bins),
         hops=np.zeros((window_hops, 3, n_channels)),
         ages=np.full((3, n_channels), reach_hops, np.int64),
@@ -65,12 +70,12 @@ def _new_welch(
         taper=taper,
         bins=bins,
         folded=aligned_zeros(2, length if length % 2 else length // 2, WIDTH),
-        parts=aligned_zeros(bins.shape[1], 2, WIDTH),
-        segment=np.zeros((n_channels, width)),
+        parts=aligned_zeros(bins.shape[1] + 1, 2, WIDTH),
+        segment=aligned_zeros(n_channels, width),
         kept=aligned_zeros(1, padded(n_channels)),
         features=features._replace(
             bands=new_bands(features.bands.bins),
-            spectra=np.zeros((n_segments, n_channels, width)),
+            spectra=aligned_zeros(n_segments, n_channels, width),
             decibels=np.zeros_like(features.decibels),
         ),
         classic=new_bands(classic_bins),
@@ -84,7 +89,7 @@ def _tables(
 ) -> tuple[Floats, Floats]:
     """`MaskedWelch.taper` and `bins`, shared between streams."""
     taper = np.sin(np.pi * np.arange(length) / length) ** 2
-    numbers = np.arange(1 + math.ceil((n_bins - 1) / BIN_GROUP) * BIN_GROUP)
+    numbers = np.arange(math.ceil(n_bins / BIN_GROUP) * BIN_GROUP)
     # The filter changes within a bin, so its gain is averaged over the taper's main lobe.
     offsets = (np.arange(64) - 31.5) / 16  # never 0 Hz, where both filters pass nothing
     lobe = (np.sinc(offsets) + (np.sinc(offsets - 1) + np.sinc(offsets + 1)) / 2) ** 2
@@ -93,4 +98,6 @@ def _tables(
     gains = np.abs(response / whitener_response(rate_hz, frequencies_hz)) ** 2 @ lobe / lobe.sum()
     angles = 2 * np.pi * numbers / length
     bins = np.array([2 * np.cos(angles), np.sin(angles), np.sqrt(2 * gains / length)])
-    return taper / np.linalg.norm(taper), bins
+    in_lanes = aligned_zeros(3, len(numbers) // 2, WIDTH)
+    in_lanes[:] = np.tile(bins.reshape(3, -1, 2), QUAD)
+    return taper / np.linalg.norm(taper), in_lanes

@@ -118,6 +118,7 @@ def _fourier_tables(hop: int, segment_hops: int, n_bins: int) -> tuple[Floats, F
     # Folding adds a sample at the very middle to itself.
     basis = np.exp(np.outer(places, phase)) * np.where(places == 0, 0.5, 1.0)[:, None]
     turns = np.exp(np.outer(hop * np.arange(segment_hops) + middle, phase))
+    turns[:, 0] = 0.0  # removes the segment's mean
     return _in_parts(basis), _in_parts(turns)
 
 
@@ -136,8 +137,9 @@ def new_transform(framing: Framing, n_channels: int, stop_bin: int) -> Transform
         # One-sided power is 2|X|² / (N Σw²). A Hann taper has Σw² = 3N/8, and a centre tap of ½.
         scale=math.sqrt(16 / 3) / (framing.hop * framing.segment_hops) / 2,
         hops=aligned_zeros(framing.segment_hops, n_channels, 2, n_padded_bins),
-        untapered=aligned_zeros(2, n_padded_bins),
-        segment=np.zeros((n_channels, 2 * stop_bin)),
+        folded=aligned_zeros(len(basis), 2, padded(n_channels)),
+        untapered=aligned_zeros(2, padded(n_padded_bins + 2)),
+        segment=aligned_zeros(n_channels, 2 * stop_bin),
     )
 
 
@@ -150,7 +152,7 @@ def new_bands(framing: Framing, n_channels: int, bins: Ints) -> Bands:
 def new_features(framing: Framing, transform: Transform, bins: Ints, reference: Floats) -> Features:
     """Empty rings for the user's bands."""
     bands = new_bands(framing, len(reference), bins)
-    spectra = np.zeros((len(bands.powers), *transform.segment.shape))
+    spectra = aligned_zeros(len(bands.powers), *transform.segment.shape)
     n_rows = 2 * int(np.diff(bins).max()) * len(bands.lags) + 1
     by_frequency = aligned_zeros(n_rows, padded(len(reference)))
     return Features(bands, reference, spectra, np.zeros(bands.powers.shape[1:]), by_frequency)
