@@ -12,7 +12,7 @@ from websockets.exceptions import ConnectionClosed
 from websockets.frames import CloseCode
 
 from baseline_rt.client.ledger import EventLedger
-from baseline_rt.client.transport import Transport, UnreachableError
+from baseline_rt.client.transport import RefusedError, Transport, UnreachableError
 from baseline_rt.errors import ServiceError
 from baseline_rt.messages import Message, SourceState, Status
 
@@ -71,9 +71,10 @@ class Subscription:
                 raise StopAsyncIteration
             try:
                 message = decode(await self._receive())
-            except UnreachableError:
+            except (UnreachableError, RefusedError) as error:
+                is_final = isinstance(error, RefusedError) and error.code != "store"
                 # Never having got through is more likely a wrong address than a break.
-                if self._latest is None or not self._reconnect:
+                if is_final or self._latest is None or not self._reconnect:
                     raise
                 await self.aclose()
                 return self._note_break(self._latest.t)

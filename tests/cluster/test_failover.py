@@ -4,12 +4,14 @@ import json
 import shutil
 import signal
 from contextlib import contextmanager
+from itertools import islice
 
 import numpy as np
 import pytest
 from websockets.exceptions import ConnectionClosed
 
 from baseline_rt import Engine
+from baseline_rt.client import Client
 from tests.cluster.senders import Sender, calibrated
 from tests.resilience.rig import state, stored_ids
 from tests.servers import MUSE, read_until, wait_for
@@ -94,6 +96,22 @@ def test_frames_go_on_without_a_server_and_all_recovers(pair, server, name):
     wait_for(lambda: "drift.raised" in posted(pair, sender.stream))
     wait_for(lambda: not problems(pair.a) + problems(pair.b))
     assert state(pair.b, sender.stream)["person"] == f"cy-{server}"
+
+
+def test_a_client_elsewhere_gets_the_alert_of_an_outage_of_nats_afterwards(pair):
+    sender = calibrated(pair.a)
+    with Client(pair.b.url, pair.b.token) as client:
+        messages = client.messages(sender.stream, types=["drift"])
+        next(each for each in messages if each.type == "status")
+        pair.nats.stop()
+        try:
+            sender.simulator.start("flat", channels=["TP9"])
+            sender.send(20)
+            breaks = (each for each in messages if getattr(each, "state", "") == "reconnecting")
+            assert len(list(islice(breaks, 2))) == 2  # the second is a refused attempt
+        finally:
+            pair.nats.start()
+        assert next(each for each in messages if each.type == "drift").channels == ["TP9"]
 
 
 def test_a_nats_that_comes_back_empty_takes_no_stream_away(pair):

@@ -56,7 +56,7 @@ def test_clients_of_both_replicas_follow_a_stream_there_and_back(pair, path):
             assert "stopped" not in [m.get("state") for m in messages]
 
 
-def test_a_calibration_the_markers_and_the_order_of_streams_outlast_a_move(pair):
+def test_a_calibration_the_markers_the_history_and_the_order_of_streams_outlast_a_move(pair):
     sender, later = Sender(pair.a.open(person="ben")).connect(pair.a), pair.a.open()
     path = f"/streams/{sender.stream}"
     pair.b.http.post(f"{path}/calibration", json={"seconds": 30})
@@ -69,6 +69,9 @@ def test_a_calibration_the_markers_and_the_order_of_streams_outlast_a_move(pair)
     assert pair.a.http.get(f"{path}/events").json()[0] == marker
     assert pair.a.http.get(path).json()["wearer_session"] == before["wearer_session"]
     assert [each["id"] for each in pair.a.http.get("/streams").json()] == [sender.stream, later]
+    assert [
+        each["seconds"] for each in pair.a.http.get("/people/ben/history").json()["streams"]
+    ] == [35]
 
 
 def test_a_stream_whose_sender_is_alive_stays(pair):

@@ -32,10 +32,12 @@ class Forwarding:
         incoming = Request(scope, receive)
         target = scope["method"], scope["path"], scope["query_string"]
         request = HttpRequest(found[1], incoming.state.principal, *target, await incoming.body())
+        ask, placement = partial(self._ask, request), self._placement
         try:
-            reply = await self._placement.at_holder(
-                request.stream, partial(self._ask, request), may_repeat=request.method != "POST"
-            )
+            if request.method == "GET" and not found[2]:  # as a browser does before each socket
+                reply = await placement.at_saved(request.stream, request.principal, ask)
+            else:
+                reply = await placement.at_holder(request.stream, ask, request.method != "POST")
         except BaselineError as error:
             await refuse(error)(scope, receive, send)
         else:

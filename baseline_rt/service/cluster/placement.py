@@ -60,10 +60,10 @@ class Placement:
 
         await self.at_holder(stream_id, check)
 
-    async def for_socket(
+    async def at_saved(
         self, stream_id: str, principal: Principal, act: Callable[[str], Awaitable[Result]]
     ) -> Result:
-        """`at_holder`, but a stream that is only saved is not said to be gone, which is final."""
+        """`at_holder`, but a stream that is saved is never called gone, since clients then stop."""
         try:
             return await self.at_holder(stream_id, act)
         except NotFoundError:

@@ -123,7 +123,7 @@ class Replica(StreamManager):
         self, stream_id: str, principal: Principal
     ) -> Generator[float, None, Stream]:
         bring = partial(self._bring, stream_id, principal)
-        stream = yield from awaited(self._placement.for_socket(stream_id, principal, bring))
+        stream = yield from awaited(self._placement.at_saved(stream_id, principal, bring))
         stream.session.check_wearer(principal)
         stream.running()  # another sender may have taken it away since
         return stream
@@ -144,7 +144,7 @@ class Replica(StreamManager):
         followers = self._followers
         if (stream_id := client.follow.stream) is not None:
             follow_at = partial(followers.follow_at, client=client)
-            await self._placement.for_socket(stream_id, client.principal, follow_at)
+            await self._placement.at_saved(stream_id, client.principal, follow_at)
         else:
             replicas = [self._presence.id, *self._presence.peers]
             await asyncio.gather(*(followers.follow_or_close(at, client) for at in replicas))

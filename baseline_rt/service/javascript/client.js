@@ -102,7 +102,7 @@ export class Client {
         return await this.#listen(path, { types, after: ledger.cursor }, deliver, signal);
       } catch (error) {
         if (signal?.aborted) return;
-        if (error?.code !== "unreachable" || !latest) throw error;
+        if (!["unreachable", "store"].includes(error?.code) || !latest) throw error;
       }
       ledger.loseConnection();
       onMessage(reconnecting(stream, latest.t));

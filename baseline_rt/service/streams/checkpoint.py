@@ -26,6 +26,7 @@ from baseline_rt.service.repository import Repository
 from baseline_rt.service.selection import Selection
 from baseline_rt.service.store_writer import StreamWriter
 from baseline_rt.service.streams.sequence import PushSequence
+from baseline_rt.service.streams.summary import SummaryState
 from baseline_rt.settings import Settings
 from baseline_rt.sources.layout import Layout
 from baseline_rt.store.errors import LateSnapshotError
@@ -47,6 +48,7 @@ class _Progress(msgspec.Struct):
     opened_at: float = 0.0
     unused_recording: str | None = None
     pool_history: bool | None = None
+    summary: SummaryState | None = None
 
 
 class Checkpoint:
@@ -73,6 +75,8 @@ class Checkpoint:
         """The name of a recording that had no samples when the stream left its last replica."""
         self.pool_history = self._progress.pool_history
         """What the latest calibration was asked with."""
+        self.summary = self._progress.summary
+        """The entry in the history that goes on, while the stream is between two replicas."""
         self.is_leaving = False
         """Whether the stream goes on elsewhere, and so must take what it has collected along."""
         self.sequence = self._progress.sequence
@@ -241,6 +245,7 @@ class Checkpoint:
             opened_at=self.opened_at,
             unused_recording=self.unused_recording,
             pool_history=self.pool_history,
+            summary=None if is_erased else self.summary,
         )
 
     def _on_written(self, saved: PushSequence, outcome: asyncio.Future[StoreError | None]) -> None:

@@ -112,6 +112,8 @@ class Session:
             if self.engine:
                 self.save_summary()
                 await self._end_recording()
+                if self.checkpoint.is_leaving and self.announcer.summary:
+                    self.checkpoint.summary = self.announcer.summary.state
                 self.checkpoint.update(self.request, self.engine)
                 del self._engine  # frees it now, not at some later collection
             self.engine = self.announcer.summary = self.stream = None
@@ -388,8 +390,9 @@ class Session:
         return next((each for each in told if isinstance(each, Calibration)), None)
 
     def _begin_summary(self) -> None:
-        stream_id = self.announcer.topic.stream_id
-        self.announcer.summary = SessionSummary(stream_id, self.layout.profile, self._engine)
+        stream_id, profile = self.announcer.topic.stream_id, self.layout.profile
+        carried, self.checkpoint.summary = self.checkpoint.summary, None
+        self.announcer.summary = SessionSummary(stream_id, profile, self._engine, carried)
 
     def _restate(self) -> None:
         self.announcer.restate([*self._engine.standing_alerts, *self._engine.standing_shifts])
