@@ -7,6 +7,7 @@ from pathlib import Path
 
 BENCHMARKS = (
     "engine",
+    "feedback",
     "pauses",
     "service_latency",
     "service_cost",

@@ -59,17 +59,17 @@ class Race:
             step(hop)
         return step, self.hop
 
-    def run(self, contenders: Mapping[str, Contender]) -> dict[str, float]:
+    def run(self, contenders: Mapping[str, Contender], round_s: int = _ROUND_S) -> dict[str, float]:
         """Each one's median over the rounds, in µs of CPU for a quarter second of signal."""
         costs_us: dict[str, list[float]] = {name: [] for name in contenders}
         for _ in range(_ROUNDS):
-            samples = self._simulator.read(_ROUND_S * self.rate_hz)
+            samples = self._simulator.read(round_s * self.rate_hz)
             for name, (step, chunk) in contenders.items():
                 chunks = np.split(samples, range(chunk, len(samples), chunk))
                 started_s = time.process_time()
                 for rows in chunks:
                     step(rows)
-                costs_us[name].append((time.process_time() - started_s) / (4 * _ROUND_S) * 1e6)
+                costs_us[name].append((time.process_time() - started_s) / (4 * round_s) * 1e6)
         return {name: float(np.median(costs)) for name, costs in costs_us.items()}
 
     def run_in_turn(self, steps: Sequence[Callable[[Floats], object]]) -> float:

@@ -12,6 +12,7 @@ from baseline_rt.engine.features.reasons import name_reasons
 from baseline_rt.engine.hops import Hop, HopReader, cut, hops_under, name_artifact
 from baseline_rt.errors import LimitError, SettingsError
 from baseline_rt.kernels import faults
+from baseline_rt.kernels.reliability import can_carry_on
 from baseline_rt.messages import Epoch, Marker
 from baseline_rt.settings import EARLIEST_EPOCH_S, EpochSettings
 
@@ -99,19 +100,26 @@ class EpochStage:
         if (members := np.flatnonzero(path.pipeline.features.reference)).size:
             values = values - values[:, members].mean(axis=1, keepdims=True)
             quality = np.minimum(quality, quality[members].min())
-        can_carry_on = 2 * is_aside.sum() <= len(is_aside)
+        has_enough = can_carry_on(is_aside, path.pipeline.features.reference)
         return Epoch(
             t=marker.t,
             timestamp=marker.timestamp,
             label=marker.label,
             start_s=(rows.start - round(marker.t * path.framing.rate_hz)) / path.framing.rate_hz,
             n_channels=len(path.channels),
-            values=[None if math.isnan(value) else value for value in values.ravel().tolist()],
+            values=_as_list(values),
             n_lost=int(is_lost.any(axis=1).sum()),
             quality=quality.tolist(),
-            reliability=float(quality[~is_aside].min()) if can_carry_on else 0.0,
+            reliability=float(quality[~is_aside].min()) if has_enough else 0.0,
             reasons=name_reasons(reasons, path.channels),
         )
+
+
+def _as_list(values: Floats) -> list[float | None]:
+    listed: list[float | None] = list(values.ravel().tolist())
+    for index in np.flatnonzero(np.isnan(values)).tolist():
+        listed[index] = None
+    return listed
 
 
 def _judge(hops: list[Hop], reasons: Ints) -> tuple[Floats, Ints]:

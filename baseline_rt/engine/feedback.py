@@ -16,12 +16,11 @@ from baseline_rt.kernels.feedback import (
     LEARNED_S,
     N_LEARNED,
     N_LOOP,
-    REWARD,
     THRESHOLD,
     VALUE,
     WAITING_STEPS,
     FeedbackState,
-    process_step,
+    process_steps,
 )
 from baseline_rt.kernels.filters import new_filters
 from baseline_rt.kernels.simd import aligned_zeros, padded
@@ -34,6 +33,7 @@ DELAY_S = 0.125
 
 _MESSAGES_A_SECOND = 32
 _FILTER_S = 2.0
+_STEPS_AT_ONCE = 16
 # After this much of a gap the stage is at rest, so the remainder is only counted.
 _GAP_RUN_OUT_S = 12.0
 
@@ -50,38 +50,41 @@ class FeedbackStage:
         self._named = channel_mask(path.channels, settings.channels or path.channels, "feedback")
         self._rate_hz = path.framing.rate_hz
         self._state = _new_state(path, settings, self._named)
-        self._process = bind(process_step, self._state)
+        self._process = bind(process_steps, self._state)
         self._step_start = n_samples
-        self._n_buffered = self._n_steps = 0
+        self._step, self._n_rows = step_samples(self._rate_hz), 0
+        self._buffer = self._state.raw_uv.reshape(-1, len(path.channels))
 
     def push(self, rows: Floats) -> list[Feedback]:
         """Take samples `(n, n_channels)`, and return a message for each step that they complete."""
-        buffer, messages = self._state.raw_uv, []
-        step, start, filled = len(buffer), 0, self._n_buffered
-        while (stop := start + step - filled) <= len(rows):
-            buffer[filled:] = rows[start:stop]
-            start, filled = stop, 0
-            power_db, held = self._process(self._n_steps)
-            self._n_steps += 1
-            self._step_start += step
-            loop = self._state.loop.tolist()
-            messages.append(
-                Feedback(
-                    t=self._step_start / self._rate_hz,
-                    power_db=power_db,
-                    value=loop[VALUE],
-                    threshold=loop[THRESHOLD],
-                    reward=loop[REWARD] != 0,
-                    held=held,
-                )
-            )
-        self._n_buffered = filled + len(rows) - start
-        buffer[filled : self._n_buffered] = rows[start:]
+        buffer, step, messages = self._buffer, self._step, []
+        start = 0
+        while start < len(rows):
+            first = self._n_rows % len(buffer)
+            part = rows[start : start + len(buffer) - first]
+            start += len(part)
+            buffer[first : first + len(part)] = part
+            first_step, self._n_rows = self._n_rows // step, self._n_rows + len(part)
+            if n_steps := self._n_rows // step - first_step:
+                self._process(first_step, n_steps)
+                results = self._state.results[first // step : first // step + n_steps].tolist()
+                for power_db, value, threshold, reward, held in results:
+                    self._step_start += step
+                    messages.append(
+                        Feedback(
+                            t=self._step_start / self._rate_hz,
+                            power_db=power_db,
+                            value=value,
+                            threshold=threshold,
+                            reward=reward != 0,
+                            held=held != 0,
+                        )
+                    )
         return messages
 
     def skip(self, n_lost: int) -> None:
         """Count samples that never came. No message is made up for their time."""
-        step, n_channels = self._state.raw_uv.shape
+        _, step, n_channels = self._state.raw_uv.shape
         n_counted = max(n_lost - round(_GAP_RUN_OUT_S * self._rate_hz), 0) // step * step
         self.push(np.full((n_lost - n_counted, n_channels), np.nan))
         self._step_start += n_counted
@@ -110,7 +113,8 @@ def _new_state(path: FeaturePipeline, settings: FeedbackSettings, chosen: Bools)
     loop = np.zeros(N_LOOP)
     loop[VALUE], loop[THRESHOLD] = 0.5, 1 - settings.reward_rate
     return FeedbackState(
-        raw_uv=np.zeros((step, n_channels)),
+        raw_uv=np.zeros((_STEPS_AT_ONCE, step, n_channels)),
+        results=np.zeros((_STEPS_AT_ONCE, 5)),
         step_s=step / rate_hz,
         direction=1.0 if settings.direction == "up" else -1.0,
         reward_rate=settings.reward_rate,

@@ -13,22 +13,11 @@ import numpy as np
 from baseline_rt.arrays import Bools, Floats, Ints
 from baseline_rt.engine.features.pipeline import FeaturePipeline
 from baseline_rt.kernels import faults
-from baseline_rt.kernels.filters import DIFF2_POWER, MAX_SAMPLE_UV, POWER
-from baseline_rt.kernels.window_stats import HIGH_FREQUENCY, N_BANDS
+from baseline_rt.kernels.binding import bind
+from baseline_rt.kernels.hop_damage import N_HOP_MEASURES, HopDamage, judge_hop
 from baseline_rt.settings import DEFAULT_BANDS
 
 ARTIFACTS = faults.BLINK | faults.MUSCLE | faults.MOTION | faults.POP
-
-# One row each for high-frequency power, the power of the filtered signal's slope, which stresses
-# beta and gamma, the squared deflection, and the passband's power. The last limit is high because
-# alpha and sleep raise that power too.
-_FAST, _SLOPE, _SLOW, _WHOLE = range(4)
-_LIMITS = 10 ** (np.array([[7.0], [9.0], [13.0], [15.0]]) / 10)
-# So much of the hop before is only its filter's ringing.
-_RINGING = 10 ** (np.array([[-13.0], [-10.0], [-10.0], [-4.0]]) / 10)
-# A deflection on three channels in four counts for more.
-_SHARED_GAIN, _MIN_SHARING_CHANNELS = 10**0.4, 3
-_HARMFUL_MAINS = faults.MAINS | faults.POOR_CONTACT
 
 
 class Hop(NamedTuple):
@@ -46,44 +35,32 @@ class HopReader:
     """Takes each hop from a pipeline that has just processed it."""
 
     def __init__(self, path: FeaturePipeline) -> None:
-        self._path = path
-        self._levels = np.zeros((len(_LIMITS), len(path.channels)))
+        self._path, n_channels = path, len(path.channels)
         centres_hz = np.mean(list(DEFAULT_BANDS.values()), axis=1)
-        self._slope_gains = (2 * np.sin(np.pi * centres_hz / path.framing.rate_hz)) ** 2
+        self._state = HopDamage(
+            path.pipeline,
+            slope_gains=(2 * np.sin(np.pi * centres_hz / path.framing.rate_hz)) ** 2,
+            levels=np.zeros((n_channels, N_HOP_MEASURES)),
+            excess=np.zeros((n_channels, N_HOP_MEASURES)),
+            filtered=np.zeros_like(path.pipeline.raw_uv),
+            excess_db=np.zeros(n_channels),
+            is_fast=np.zeros(n_channels, np.int64),
+            faults=np.zeros(n_channels, np.int64),
+        )
+        self._judge = bind(judge_hop, self._state)
+        self._repeats = path.pipeline.filters.repeats[:n_channels]
 
     def read(self) -> Hop:
         """The newest hop. Call it once a hop."""
-        path, n_channels = self._path, len(self._path.channels)
-        pipeline, filters = path.pipeline, path.pipeline.filters
-        usual, traits = 10 ** (pipeline.quality.usual / 10), filters.traits[:, :n_channels]
-        filtered = filters.filtered[:, :n_channels]
-        slopes = filtered[1:] - filtered[:-1]
-        levels = np.array(
-            [
-                traits[DIFF2_POWER] / usual[:, HIGH_FREQUENCY],
-                (slopes**2).sum(axis=0) / len(slopes) / (usual[:, :N_BANDS] @ self._slope_gains),
-                pipeline.repair.transients.largest[0, :n_channels] ** 2,
-                traits[POWER] / usual[:, :N_BANDS].sum(axis=1),
-            ]
-        )
-        excess = (levels - _RINGING * self._levels) / _LIMITS
-        self._levels = levels
-        if n_channels >= _MIN_SHARING_CHANNELS:
-            slow = excess[_SLOW]
-            shared = np.minimum(slow, np.sort(slow)[(n_channels - 1) // 4])
-            excess[_SLOW] = np.maximum(slow, _SHARED_GAIN * shared)
-
-        is_lost = ~(np.abs(pipeline.raw_uv) < MAX_SAMPLE_UV)
-        known = filters.faults | pipeline.guidance.lasting_faults
-        known |= faults.MISSING * is_lost.any(axis=0)
-        known |= faults.MAINS * (path.reasons & _HARMFUL_MAINS == _HARMFUL_MAINS)
+        self._judge()
+        state = self._state
         return Hop(
-            filtered=np.where(is_lost, np.nan, filtered),
-            excess_db=10 * np.log10(np.maximum(excess.max(axis=0), 1e-6)),
-            is_fast=np.maximum(excess[_FAST], excess[_SLOPE]) > excess[_SLOW],
-            faults=known,
-            named=path.reasons.copy(),
-            ends_frozen=filters.repeats[:n_channels] > 1,
+            filtered=state.filtered.copy(),
+            excess_db=state.excess_db.copy(),
+            is_fast=state.is_fast.astype(bool),
+            faults=state.faults.copy(),
+            named=self._path.reasons.copy(),
+            ends_frozen=self._repeats > 1,
         )
 
 

@@ -30,6 +30,6 @@ def _run_kernels() -> None:
     engine = Engine(["left", "right"], _RATE_HZ)
     engine.calibrate(MIN_CALIBRATION_S)
     engine.push(noise_uv)
-    engine.reconfigure(alignment="riemann", feedback={})
+    engine.reconfigure(alignment="riemann", feedback={}, epochs={})
     engine.push(noise_uv[:_RATE_HZ])
     load_bootstrap_kernels()

@@ -56,7 +56,8 @@ _LOGISTIC_SLOPE = 1.7
 class FeedbackState(NamedTuple):
     """All the state of the feedback stage."""
 
-    raw_uv: Floats  # (step, n_channels): the input
+    raw_uv: Floats  # ring (n_slots, step, n_channels): the input
+    results: Floats  # ring (n_slots, 5): the metric in dB, value, threshold, reward, and the hold
     step_s: float
     direction: float  # 1 rewards a rise and -1 a fall
     reward_rate: float
@@ -76,13 +77,23 @@ class FeedbackState(NamedTuple):
 
 
 @kernel
-def process_step(state: FeedbackState, step_index: int) -> tuple[float, bool]:
-    """Process `raw_uv` and update `loop`. Returns the metric in dB, and whether it is held."""
+def process_steps(state: FeedbackState, first_step: int, n_steps: int) -> None:
+    """Process some slots of `raw_uv` into those of `results`."""
+    for step_index in range(first_step, first_step + n_steps):
+        slot = step_index % len(state.raw_uv)
+        result, loop = state.results[slot], state.loop
+        result[0], result[4] = _process_step(state, state.raw_uv[slot], step_index)
+        result[1], result[2], result[3] = loop[VALUE], loop[THRESHOLD], loop[REWARD]
+
+
+@subkernel
+def _process_step(state: FeedbackState, raw_uv: Floats, step_index: int) -> tuple[float, bool]:
+    """Update `loop`. Returns the metric in dB, and whether it is held."""
     loop, n_channels = state.loop, len(state.chosen)
-    newest = conceal_losses(state.concealer, state.raw_uv, step_index, True)
+    newest = conceal_losses(state.concealer, raw_uv, step_index, True)
     filter_hop(state.filters, state.concealer.blocks[newest])
     first_row = find_transients(state.transients, state.filters)
-    slot = first_row // len(state.raw_uv)
+    slot = first_row // len(raw_uv)
     state.spoiled[slot] = 0
     _estimate_analytic(state, slot)
 
@@ -161,7 +172,7 @@ def _has_artifact(state: FeedbackState, channel: int, first_row: int) -> bool:
     """Whether the newest step has a fault, a slow deflection, or a burst of muscle or a pop."""
     levels, transients = state.levels, state.transients
     peak_uv = levels[_PEAK, channel] * (1 - state.step_s / _PEAK_DECAY_S)
-    for row in range(first_row, first_row + len(state.raw_uv)):
+    for row in range(first_row, first_row + state.raw_uv.shape[1]):
         peak_uv = max(peak_uv, abs(transients.whitened[row, channel]))
     levels[_PEAK, channel] = peak_uv
     deflection = transients.largest[0, channel]

@@ -13,6 +13,7 @@ from baseline_rt.kernels.jit import kernel, subkernel
 from baseline_rt.kernels.noise_floor import NoiseFloor, estimate_floor, loudness_of
 from baseline_rt.kernels.reliability import (
     Quality,
+    can_carry_on,
     judge_channels,
     judge_features,
     judge_loudness,
@@ -110,8 +111,9 @@ def process_hop(state: Pipeline, hop_index: int) -> tuple[int, float, float]:
 
     is_repaired = repair_window(repair, state.features, measures, state.quality.set_aside)
     _judge_window(state, is_repaired)
-    flags |= _judge_usability(state)
-    reliability, share = 1.0 if _can_carry_on(state.quality) else 0.0, 0.0
+    has_enough = can_carry_on(state.quality.set_aside, state.quality.reference)
+    flags |= _judge_usability(state, has_enough)
+    reliability, share = 1.0 if has_enough else 0.0, 0.0
     for channel in range(n_channels):
         if not state.quality.set_aside[channel]:
             reliability = min(reliability, state.quality.channels[channel])
@@ -225,20 +227,10 @@ def _weigh_for_learning(state: Pipeline) -> None:
 
 
 @subkernel
-def _can_carry_on(quality: Quality) -> bool:
-    """Whether at least half the channels remain, and all those of the reference."""
-    n_aside = 0
-    for channel in range(len(quality.channels)):
-        if quality.set_aside[channel]:
-            n_aside += len(quality.channels) if quality.reference[channel] else 1
-    return 2 * n_aside <= len(quality.channels)
-
-
-@subkernel
-def _judge_usability(state: Pipeline) -> int:
+def _judge_usability(state: Pipeline, has_enough_channels: bool) -> int:
     """Blinks never turn `usable` off, other artifacts when they last, a fault at once."""
     quality = state.quality
-    all_reasons, spoiled, broken = 0, False, not _can_carry_on(quality)
+    all_reasons, spoiled, broken = 0, False, not has_enough_channels
     for channel in range(len(quality.channels)):
         reasons = quality.reasons[channel]
         all_reasons |= reasons

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from baseline_rt.arrays import Floats, Ints
+from baseline_rt.arrays import Bools, Floats, Ints
 from baseline_rt.kernels import faults
 from baseline_rt.kernels.jit import kernel, subkernel
 from baseline_rt.kernels.simd import Lanes, load, load_clipped, splat, store_clipped, sum_lanes
@@ -210,6 +210,16 @@ def judge_features(quality: Quality) -> None:
                 of_reference = min(of_reference, least)
         for channel in range(n_channels):
             quality.features[channel, band] = min(quality.features[channel, band], of_reference)
+
+
+@subkernel
+def can_carry_on(is_lacking: Bools | Ints, reference: Floats) -> bool:
+    """Whether at least half the channels remain without these, and all those of the reference."""
+    n_lacking = 0
+    for channel in range(len(is_lacking)):
+        if is_lacking[channel]:
+            n_lacking += len(is_lacking) if reference[channel] else 1
+    return 2 * n_lacking <= len(is_lacking)
 
 
 @subkernel

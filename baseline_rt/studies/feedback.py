@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy import signal
 
-from baseline_rt.arrays import Bools, Floats
+from baseline_rt.arrays import Bools, Floats, Ints
 from baseline_rt.engine.engine import Engine
 from baseline_rt.engine.feedback import DELAY_S
 from baseline_rt.messages import Feedback, Frame
@@ -46,8 +46,16 @@ class _Followed:
     def latest(self, field: str) -> Floats:
         """A field of the latest message, for each sample."""
         messages = self.frames if field == "features" else self.feedback
-        latest = np.searchsorted([message.t for message in messages], self._now_s) - 1
-        return np.array([getattr(message, field) for message in messages], np.float64)[latest]
+        values = np.array([getattr(message, field) for message in messages], np.float64)
+        return values[self._latest_indices(messages)]
+
+    def has_set_aside(self, names: set[str]) -> Bools:
+        """For each sample, whether all these channels are set aside."""
+        is_aside = np.array([names.issubset(frame.bad_channels) for frame in self.frames])
+        return is_aside[self._latest_indices(self.frames)]
+
+    def _latest_indices(self, messages: Sequence[Feedback | Frame]) -> Ints:
+        return np.searchsorted([message.t for message in messages], self._now_s) - 1
 
 
 def evaluate_feedback(study: Study) -> Report:
@@ -129,13 +137,17 @@ def _add_rewards(
 
 
 def _add_artifacts(tally: Tally, sitting: Sitting, channels: list[int], rng: Generator) -> None:
+    names = {sitting.recording.channels[channel] for channel in channels}
     for kind in _ARTIFACTS:
         damaged = with_bursts(sitting, DAMAGE[kind], rng)
         # Most kinds strike one channel, and only those that are trained count.
         is_struck = (damaged.samples != sitting.samples)[:, channels].any(axis=1)
         followed = _Followed(damaged, channels)
-        for field in ("reward", "held"):
-            tally.add((kind, field), sitting.person, followed.latest(field)[is_struck][::8])
+        # Bursts that keep coming can raise an alert, and then nothing is left to train.
+        is_off = followed.has_set_aside(names)
+        for place, is_there in {kind: is_struck & ~is_off, "aside": is_struck & is_off}.items():
+            for field in ("reward", "held"):
+                tally.add((place, field), sitting.person, followed.latest(field)[is_there][::8])
 
 
 def _results(tally: Tally, study: Study) -> Results:
@@ -151,6 +163,7 @@ def _results(tally: Tally, study: Study) -> Results:
     )
     places = {"all": "All the time", "blinks": "In the 0.8 s round a blink", "rest": "Otherwise"}
     places |= {kind: f"In injected bursts: {kind}" for kind in _ARTIFACTS}
+    places["aside"] = "In bursts, once an alert has set all trained channels aside"
     results.add(
         "rewards",
         "Share of the time",

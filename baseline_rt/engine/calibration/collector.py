@@ -14,7 +14,7 @@ from baseline_rt.engine.features.reasons import BITS, advise_on_units, explain
 from baseline_rt.engine.snapshot import StateDict, dump_arrays, load_arrays
 from baseline_rt.kernels import faults
 from baseline_rt.kernels.noise_floor import noise_floors_by_span
-from baseline_rt.kernels.reliability import weigh_windows
+from baseline_rt.kernels.reliability import can_carry_on, weigh_windows
 from baseline_rt.kernels.window_stats import BETA, DELTA, GAMMA, N_LEVELS, N_MEASURES, THETA
 from baseline_rt.messages import ReasonCode
 
@@ -131,16 +131,13 @@ class Collector:
         names = [path.channels[index] for index in blamed]
         codes = [None if path.excluded[c] else _main_reason(reasons[:, c]) for c in blamed]
         advice = f"{advise_on_units(path)} {explain(names, codes)}".strip()
-        is_enough = 2 * is_short.sum() <= len(is_short)
-        is_enough &= not path.pipeline.features.reference[is_short].any()
+        is_enough = can_carry_on(is_short, path.pipeline.features.reference)
         # An electrode that is under an alert and has not just recovered is not waited for.
         is_lost = path.pipeline.guidance.lasting_faults != 0
         is_lost &= is_failing | ~np.isfinite(loudness[:, -n_last:]).any(axis=1)
         is_final = is_enough and not (is_short & ~is_lost & ~path.excluded | is_settling).any()
         weights = weights.reshape(count - start, path.features_db.size)
-        return CollectionVerdict(
-            weights, signature, is_short, names, advice, bool(is_enough), is_final
-        )
+        return CollectionVerdict(weights, signature, is_short, names, advice, is_enough, is_final)
 
     def _n_windows(self, seconds: float) -> int:
         return max(round(seconds / self._path.segment_s), 1)

@@ -17,6 +17,7 @@ from baseline_rt.engine.features.filter_design import design_filter
 from baseline_rt.engine.features.spectra import Framing, plan_framing
 from baseline_rt.engine.recording import Recording
 from baseline_rt.errors import InvalidInputError, RecordingError
+from baseline_rt.recordings.formats.edf import is_edf
 from baseline_rt.recordings.reading import read_recording
 from baseline_rt.settings import Settings
 
@@ -194,7 +195,10 @@ def load_sittings(
 
 
 def _read_spans(path: Path) -> tuple[Span, ...]:
-    if path.suffix.lower() != ".edf":
+    with path.open("rb") as file:
+        start = file.read(256)
+    if not is_edf(start):
         return ()
-    lasting = [its for its in edfio.read_edf(path).annotations if its.duration]
+    read = edfio.read_bdf if start.startswith(b"\xff") else edfio.read_edf
+    lasting = [its for its in read(path).annotations if its.duration]
     return tuple(Span(its.onset, its.onset + (its.duration or 0), its.text) for its in lasting)

@@ -25,10 +25,7 @@ PRODUCT = "baseline-rt"
 class Refit(Enum):
     """Which constants are fitted anew, and without whom."""
 
-    NOTHING = (
-        "The constants are the shipped ones. If they were fitted on these people, "
-        "add --cross-validate."
-    )
+    NOTHING = "The constants are the shipped ones, which flatters people whom they were fitted on."
     SCORES = (
         f"Each person's reliability and excursions come from constants fitted on others ({N_FOLDS} "
         "folds). The drift detector is the shipped one."
