@@ -2,23 +2,21 @@
 
 import math
 from collections.abc import Sequence
-from functools import cache
-from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from baseline_rt.channels import feature_names, tangent_names
+from baseline_rt.channels import feature_names
 from baseline_rt.engine import checks, commands
 from baseline_rt.engine.baseline.model import Baseline
-from baseline_rt.engine.calibration.learner import Learner
+from baseline_rt.engine.calibration.learner import Learner, choose_baseline, choose_condition
 from baseline_rt.engine.calibration.protocol import choose_protocol
 from baseline_rt.engine.clock import LossFinder, SignalClock, gap_message
 from baseline_rt.engine.epochs import EpochStage
 from baseline_rt.engine.features.pipeline import FeaturePipeline
-from baseline_rt.engine.features.reasons import name_reasons
 from baseline_rt.engine.feedback import FeedbackStage
+from baseline_rt.engine.frames import FrameWriter
 from baseline_rt.engine.model import Model, shipped_model
 from baseline_rt.engine.scoring import Scorer, excluded_channels
 from baseline_rt.engine.snapshot import EngineState, Snapshot
@@ -26,18 +24,13 @@ from baseline_rt.errors import InvalidInputError
 from baseline_rt.kernels import faults
 from baseline_rt.kernels.pipeline import (
     HAS_LOST_SAMPLES,
-    HAS_REASONS,
-    IS_REPAIRED,
     NEW_LEVELS,
-    USABLE,
 )
-from baseline_rt.messages import Calibration, Config, Drift, Frame, Message, Shift
-from baseline_rt.settings import DEFAULT_CONDITION, Settings
+from baseline_rt.messages import Calibration, Config, Drift, Message, Shift
+from baseline_rt.settings import Settings
 
 # After this much of a gap every filter and ring is at rest, so the remainder is only counted.
 _GAP_RUN_OUT_S = 20.0
-
-_version = cache(version)
 
 
 class EngineCore:
@@ -71,13 +64,14 @@ class EngineCore:
         self.channels, self.rate_hz = list(path.channels), path.framing.rate_hz
         self.feature_names = feature_names(self.channels, self.settings.bands)
         self.baseline = self._suited(baseline)
-        self._learner = Learner(path, _condition_with(self.baseline, condition, DEFAULT_CONDITION))
+        self._learner = Learner(path, choose_condition(condition, self.baseline))
         self._scorer = Scorer(path, self.settings, model)
         self._scorer.start_from(self.baseline, is_fresh=False, t=0.0)
         self._set_rails(rails_uv)
 
         self._hop_buffer = path.pipeline.raw_uv
-        self._n_buffered = self._n_frames = self._revision = 0
+        self._n_buffered = 0
+        self._frames = FrameWriter(path, self._scorer)
         self._feedback = self._new_feedback(self.settings, 0)
         self._epochs = self._new_epochs(self.settings, 0)
         self._clock = SignalClock(self.rate_hz)
@@ -164,15 +158,7 @@ class EngineCore:
 
     def would_adopt(self, learned: Sequence[Baseline]) -> Baseline | None:
         """The one of these that `AdoptLearned` puts into force, if any."""
-        old = self._own_baseline
-        # A passive baseline gives way to one that has the channels which it lacks.
-        takes_passive = old is None or (old.kind == "passive" and bool(old.unlearned))
-        for baseline in reversed(learned):
-            if baseline.condition == self.condition and (
-                takes_passive or baseline.kind == "explicit"
-            ):
-                return baseline
-        return None
+        return choose_baseline(learned, self.condition, self._own_baseline)
 
     def snapshot(self, *, learning: bool = False) -> Snapshot:
         """The baseline, tracked state, standing alerts and clock.
@@ -191,8 +177,8 @@ class EngineCore:
             baseline_id=self.baseline.id if self.baseline else None,
             provisional=self.provisional,
             n_samples=self._n_samples,
-            n_frames=self._n_frames,
-            revision=self._revision,
+            n_frames=self._frames.n_frames,
+            revision=self._frames.revision,
             parts=parts,
         )
         return Snapshot(self.baseline, state)
@@ -255,7 +241,7 @@ class EngineCore:
         if flags & HAS_LOST_SAMPLES or self._losses.run_start is not None:
             messages += self._losses.scan(self._hop_buffer, (path.n_hops - 1) * hop)
         if makes_frame and path.n_hops >= path.framing.window_hops:
-            messages.append(self._frame(t, flags, reliability, distance))
+            messages.append(self._frames.frame(t, flags, reliability, distance))
         if self._epochs:
             messages += self._epochs.add_hop()
         if flags & NEW_LEVELS:
@@ -266,30 +252,6 @@ class EngineCore:
                 self._feedback.set_aside(path.set_aside)
         if self._learner.is_learning:
             messages += self._learn(t, flags)
-
-    def _frame(self, t: float, flags: int, reliability: float, distance: float) -> Frame:
-        path, has_baseline = self._path, self.baseline is not None
-        self._n_frames += 1
-        frame = Frame(
-            t=t,
-            seq=self._n_frames - 1,
-            revision=self._revision,
-            features=path.features_db.tolist(),
-            aligned=self._scorer.align(),
-            zscores=path.zscores.tolist() if has_baseline else None,
-            relative=path.relative.tolist() if has_baseline else None,
-            distance=distance if has_baseline else None,
-            excursion=distance > self._scorer.excursion_distance if has_baseline else None,
-            reliability=reliability,
-            feature_reliability=path.feature_reliability.tolist(),
-            quality=path.quality.tolist(),
-            usable=flags & USABLE != 0,
-            bad_channels=self._scorer.bad_channels.copy(),
-            reasons=name_reasons(path.reasons, path.channels) if flags & HAS_REASONS else [],
-        )
-        if flags & IS_REPAIRED:  # Python would pass a sixteenth keyword through a dictionary
-            frame.repaired = path.repaired_share
-        return frame
 
     def _skip(self, n_lost: int) -> list[Message]:
         if not n_lost:
@@ -330,7 +292,7 @@ class EngineCore:
 
     def _use_baseline(self, command: commands.UseBaseline) -> list[Message]:
         suited = self._suited(command.baseline.baseline if command.baseline else None)
-        condition = _condition_with(suited, command.condition, self.condition)
+        condition = choose_condition(command.condition, suited, self.condition)
         restarts = isinstance(command, commands.ChangeWearer) or condition != self.condition
         cancelled = self._learner.restart(condition, self.t) if restarts else []
         if isinstance(command, commands.ChangeWearer):
@@ -365,11 +327,8 @@ class EngineCore:
         return [*cleared, self._revised_config(self.t)]
 
     def _new_feedback(self, settings: Settings, n_samples: int) -> FeedbackStage | None:
-        if settings.feedback is None:
-            return None
-        feedback = FeedbackStage(self._path, settings.feedback, n_samples)
-        feedback.set_aside(self._path.set_aside)
-        return feedback
+        wanted = settings.feedback
+        return FeedbackStage(self._path, wanted, n_samples) if wanted else None
 
     def _new_epochs(self, settings: Settings, n_samples: int) -> EpochStage | None:
         return EpochStage(self._path, settings.epochs, n_samples) if settings.epochs else None
@@ -399,7 +358,7 @@ class EngineCore:
             raise InvalidInputError(f"The snapshot is damaged: {error!r:.100}.") from None
         self._path.n_hops, self._n_buffered = divmod(state.n_samples, self._path.framing.hop)
         self._hop_buffer[:] = np.inf  # the samples of the hop that was under way are lost
-        self._n_frames, self._revision = state.n_frames, state.revision
+        self._frames.n_frames, self._frames.revision = state.n_frames, state.revision
 
     def _suited(self, baseline: Baseline | None) -> Baseline | None:
         if baseline is None:
@@ -415,28 +374,8 @@ class EngineCore:
         self._path.set_rails(self.rails_uv)
 
     def _revised_config(self, t: float) -> Config:
-        self._revision += 1
+        self._frames.revision += 1
         return self._config(t)
 
     def _config(self, t: float) -> Config:
-        name_aligned = tangent_names if self.settings.alignment == "riemann" else feature_names
-        return Config(
-            t=t,
-            revision=self._revision,
-            version=_version("baseline-rt"),
-            start_time=self._clock.start_time,
-            channels=list(self.channels),
-            rate_hz=self.rate_hz,
-            settings=self.settings.model_dump(mode="json"),
-            condition=self.condition,
-            baseline_id=self.baseline.id if self.baseline else None,
-            baseline_kind=self.baseline.kind if self.baseline else None,
-            feature_names=list(self.feature_names),
-            aligned_names=name_aligned(self.channels, self.settings.bands),
-        )
-
-
-def _condition_with(baseline: Baseline | None, condition: str | None, otherwise: str) -> str:
-    if condition is None:
-        return baseline.condition if baseline else otherwise
-    return checks.as_condition(condition)
+        return self._frames.config(t, self.settings, self.condition, self._clock.start_time)

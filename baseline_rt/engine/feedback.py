@@ -52,6 +52,7 @@ class FeedbackStage:
         self._state = _new_state(path, settings, self._named)
         self._process = bind(process_steps, self._state)
         self._step_start = n_samples
+        self.set_aside(path.set_aside)
         self._step, self._n_rows = step_samples(self._rate_hz), 0
         self._buffer = self._state.raw_uv.reshape(-1, len(path.channels))
 

@@ -30,7 +30,7 @@ class Scorer:
     def __init__(self, path: FeaturePipeline, settings: Settings, model: Model) -> None:
         self._path, self._settings, self._model = path, settings, model
         self._hop_s = path.framing.hop_s
-        self._baseline: Baseline | None = None
+        self.baseline: Baseline | None = None
         self._tracker: Tracker | None = None
         self._detector = DriftDetector(path, model.drift)
         self._monitor = DriftMonitor(path, self._detector)
@@ -45,7 +45,7 @@ class Scorer:
         cleared = self._messages(self._monitor.start_from(baseline, is_fresh, t))
         self._path.reset_usual()
         self._unanchored[:] = False
-        self._baseline = baseline
+        self.baseline = baseline
         self._tracker = new_tracker(self._path, baseline, self._settings) if baseline else None
         self._set_aside(self._unfit_channels())
         if not is_fresh:
@@ -65,8 +65,8 @@ class Scorer:
         """Change the alignment, how it adapts, or the excluded channels."""
         excluded = excluded_channels(self._path.channels, settings)
         old, self._settings = self._settings, settings
-        if self._baseline and settings.alignment != old.alignment:
-            self._tracker = new_tracker(self._path, self._baseline, settings)
+        if self.baseline and settings.alignment != old.alignment:
+            self._tracker = new_tracker(self._path, self.baseline, settings)
             self._unanchored |= self._detector.explained_db.any(axis=1)
             self._set_aside(self._unfit_channels())
         elif self._tracker:
@@ -110,7 +110,7 @@ class Scorer:
 
     def awaits_passive_learning(self) -> bool:
         """Whether a channel is set aside only because a passive baseline has not learned it."""
-        is_passive = self._baseline is not None and self._baseline.kind == "passive"
+        is_passive = self.baseline is not None and self.baseline.kind == "passive"
         return is_passive and bool((self._path.set_aside & ~self._monitor.set_aside).any())
 
     def state_dict(self) -> StateDict:
@@ -159,12 +159,12 @@ class Scorer:
 
     def _unfit_channels(self) -> Bools:
         unfit = self._monitor.set_aside
-        return unfit | self._baseline.is_unlearned if self._baseline else unfit
+        return unfit | self.baseline.is_unlearned if self.baseline else unfit
 
     def _set_aside(self, channels: Bools) -> None:
         """Carry on without these channels, and with all the others."""
         path = self._path
-        path.measure_against(self._baseline.statistics if self._baseline else None, channels)
+        path.measure_against(self.baseline.statistics if self.baseline else None, channels)
         self.bad_channels = [path.channels[index] for index in np.flatnonzero(channels)]
         if self._tracker:
             self._tracker.set_aside(channels)
@@ -179,7 +179,7 @@ class Scorer:
         if self.bad_channels:
             is_aside = self._path.set_aside.repeat(len(self._settings.bands))
             features_db = np.where(
-                is_aside, self._baseline.mean if self._baseline else 0, features_db
+                is_aside, self.baseline.mean if self.baseline else 0, features_db
             )
         values: list[float] = features_db.tolist()
         return values

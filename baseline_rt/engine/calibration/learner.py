@@ -1,16 +1,20 @@
 """Routes windows to the running calibration, or else to the stream's passive baseline."""
 
+from collections.abc import Sequence
+
 import msgspec
 from msgspec.structs import replace
 
 from baseline_rt.engine.baseline.model import Baseline
 from baseline_rt.engine.calibration.protocol import Protocol
 from baseline_rt.engine.calibration.run import CalibrationRun, PassiveRun
+from baseline_rt.engine.checks import as_condition
 from baseline_rt.engine.features.pipeline import FeaturePipeline
 from baseline_rt.engine.snapshot import StateDict
 from baseline_rt.errors import ConflictError
 from baseline_rt.kernels.pipeline import NEW_SEGMENT, USABLE
 from baseline_rt.messages import Calibration, CalibrationState, Message
+from baseline_rt.settings import DEFAULT_CONDITION
 
 
 class Learner:
@@ -134,3 +138,24 @@ class Learner:
         if run.state is not CalibrationState.RUNNING:
             self._run = None
         return [replace(self._last_report)]
+
+
+def choose_baseline(
+    learned: Sequence[Baseline], condition: str, old: Baseline | None
+) -> Baseline | None:
+    """The one of these that should take the place of the wearer's own baseline, if any."""
+    # A passive baseline gives way to one that has the channels which it lacks.
+    takes_passive = old is None or (old.kind == "passive" and bool(old.unlearned))
+    for baseline in reversed(learned):
+        if baseline.condition == condition and (takes_passive or baseline.kind == "explicit"):
+            return baseline
+    return None
+
+
+def choose_condition(
+    named: str | None, baseline: Baseline | None, otherwise: str = DEFAULT_CONDITION
+) -> str:
+    """The condition to learn under: the one that is named, or else the baseline's."""
+    if named is None:
+        return baseline.condition if baseline else otherwise
+    return as_condition(named)
