@@ -3,16 +3,12 @@
 import secrets
 import time
 import zlib
-from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
-from typing import Any, Protocol
+from typing import Protocol
 
 import msgspec
 from sqlalchemy import (
     Connection,
-    Executable,
-    Table,
     bindparam,
     delete,
     func,
@@ -20,7 +16,6 @@ from sqlalchemy import (
     select,
     update,
 )
-from sqlalchemy.dialects import postgresql, sqlite
 
 from baseline_rt.engine.baseline.model import Baseline
 from baseline_rt.errors import ConflictError
@@ -38,6 +33,7 @@ from baseline_rt.store.tables import (
     tokens,
 )
 from baseline_rt.store.tokens import StoredToken
+from baseline_rt.store.upsert import upsert
 
 MAX_OUTBOX = 100_000
 
@@ -99,7 +95,7 @@ class SaveSummary:
 
     def apply(self, connection: Connection) -> None:
         values = summary_values(self.summary) | {"person": enrol(connection, self.person)}
-        _put(connection, summaries, ("person", "id"), values)
+        upsert(connection, summaries, ("person", "id"), values)
 
 
 @dataclass(frozen=True)
@@ -113,7 +109,7 @@ class SaveStream:
         stream, wanted = self.stream, {"id": self.stream.baseline_id}
         # The state holds a copy of its baseline's statistics, so it must not outlive that baseline.
         is_orphan = stream.baseline_id and connection.scalar(_FIND_BASELINE, wanted) is None
-        _put(
+        upsert(
             connection,
             requests,
             ("stream",),
@@ -203,7 +199,7 @@ class QueueDelivery:
 
     def apply(self, connection: Connection) -> None:
         values = msgspec.structs.asdict(self.delivery) | {"person": enrol(connection, self.person)}
-        row = _put(connection, outbox, ("id",), values)  # it may be a second try
+        row = upsert(connection, outbox, ("id",), values)  # it may be a second try
         if (
             row > MAX_OUTBOX
             and (n_rows := connection.execute(_COUNT_OUTBOX).scalar_one()) > MAX_OUTBOX
@@ -266,7 +262,7 @@ def enrol(connection: Connection, person: Person) -> int:
     if row is None:
         values = {"name": person.name, "folder": secrets.token_hex(8)}
         # Another replica may be adding them too.
-        row = int(_put(connection, people, ("name",), values, ("name",)))
+        row = int(upsert(connection, people, ("name",), values, ("name",)))
     return row
 
 
@@ -286,10 +282,10 @@ def put_baseline(
         "info": msgspec.json.encode(info),
     }
     key = "id", "person", "device"
-    row: int = _put(connection, baselines, key, values, ("rank",))
+    row: int = upsert(connection, baselines, key, values, ("rank",))
     data = baseline.to_bytes()
     content = {"baseline": row, "crc32": zlib.crc32(data), "data": data}
-    _put(connection, contents, ("baseline",), content, ("baseline",))  # a stored file stays
+    upsert(connection, contents, ("baseline",), content, ("baseline",))  # a stored file stays
     return row
 
 
@@ -307,31 +303,3 @@ def describe(baseline: Baseline, device: str, stored_at: float) -> BaselineInfo:
         pooled_from=list(baseline.pooled_from),
         band_means_db=dict(zip(baseline.settings.bands, by_band.tolist(), strict=True)),
     )
-
-
-def _put(
-    connection: Connection,
-    table: Table,
-    key: tuple[str, ...],
-    values: Mapping[str, object],
-    replaced: tuple[str, ...] = (),
-) -> Any:
-    """Add a row, or update the one with this `key` (only its `replaced` columns, if given).
-
-    Gives its primary key.
-    """
-    replaced = replaced or tuple(name for name in values if name not in key)
-    statement = _upsert(connection.dialect.name, table, key, replaced)
-    return connection.execute(statement, values).scalar_one()
-
-
-@cache
-def _upsert(
-    dialect: str, table: Table, key: tuple[str, ...], replaced: tuple[str, ...]
-) -> Executable:
-    addition = (postgresql if dialect == "postgresql" else sqlite).insert(table)
-    changes = {name: addition.excluded[name] for name in replaced}
-    statement: Executable = addition.on_conflict_do_update(
-        index_elements=key, set_=changes
-    ).returning(*table.primary_key)
-    return statement

@@ -56,6 +56,16 @@ def test_another_programs_database_is_left_as_it_is(cluster):
     assert "another program's tables" in run("serve", "--port", 0, *cluster.options).stderr
 
 
+def test_a_replica_with_a_device_starts_again_at_once_after_a_kill(cluster):
+    replica = cluster.replica("--device", "simulator")
+    replica.kill()
+    assert state(replica.start(), "default")["device"] == "simulator"
+    assert (
+        "Another replica runs"
+        in run("serve", "--port", 0, "--device", "simulator", *cluster.options).stderr
+    )
+
+
 def test_a_copied_folder_carries_on_in_the_cluster(cluster, tmp_path):
     shutil.copy(FORMAT_2, tmp_path)
     with Store(tmp_path) as store:

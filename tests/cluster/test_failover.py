@@ -124,6 +124,14 @@ def test_a_nats_that_comes_back_empty_takes_no_stream_away(pair):
     wait_for(lambda: pair.b.http.get(f"/streams/{sender.stream}").json().get("t") == 41)
 
 
+def test_a_headsets_stream_outlasts_a_pause_of_its_replica(pair):
+    headset = pair.a.open("lsl", address="nothing-7f3")
+    before = state(pair.b, headset)["wearer_session"]
+    with paused(pair.a):
+        wait_for(lambda: "on the machine a" in problems(pair.b))
+    wait_for(lambda: state(pair.b, headset).get("wearer_session") == before)
+
+
 def test_a_headsets_stream_waits_for_its_machine_and_a_simulators_does_not(pair):
     headset = pair.a.open("lsl", address="nothing-7f3", persistent=True)
     kept, passing = pair.a.open("simulator", persistent=True), pair.a.open("simulator")

@@ -238,9 +238,10 @@ def replicas(folder, n_faults=100, n_people=12, n_outages=2):
     )
     return (
         f"{n_people} senders lost no sample; all {counts['done']} done baselines are stored; all "
-        f"{counts['alerts']} alerts that a client heard, and one for each of {counts['dead']} dead "
-        f"electrodes, reached the webhook; {counts['rows']} rows and {counts['snapshots']} "
-        f"snapshots under {counts['leases']} leases never had two writers. The longest wait for a "
+        f"{counts['alerts']} alert messages that a client heard, and an alert for each of "
+        f"{counts['dead']} dead electrodes, reached the webhook; {counts['rows']} rows and "
+        f"{counts['snapshots']} snapshots "
+        f"under {counts['leases']} leases never had two writers. The longest wait for a "
         f"frame, median of the faults: {waits}"
     )
 
@@ -270,13 +271,15 @@ def _check_events(server, participant, heard, hook, counts):
     outcomes = [each for each in events if each.type == "calibration"]
     done = {baseline_id for each in outcomes for baseline_id in each.baseline_ids}
     assert done <= stored_ids(server, name)
-    posted = [each["data"] for each in hook.events() if each["type"] == "drift.raised"]
-    posted = [each for each in posted if each["stream"] == name]
-    alerts = {(each.id, each.cause) for each in events if getattr(each, "state", "") == "raised"}
-    assert alerts <= {(each["id"], each["cause"]) for each in posted}
-    rounds = {each["t"] // _ROUND_S for each in posted if participant.dead in each["channels"]}
+    posted = [each["data"] for each in hook.events() if each["type"].startswith("drift")]
+    posted = sorted((each for each in posted if each["stream"] == name), key=lambda each: each["t"])
+    alerts = {(each.id, each.state, each.cause) for each in events if each.type == "drift"}
+    assert alerts <= {(each["id"], each["state"], each["cause"]) for each in posted}
     n_rounds = participant.n_sent // len(participant.signal)
-    assert rounds >= set(range(n_rounds))
+    for dead_until_s in range(_DEAD_S[1], n_rounds * _ROUND_S, _ROUND_S):
+        latest = {each["id"]: each for each in posted if each["t"] <= dead_until_s}.values()
+        standing = [each["channels"] for each in latest if each["state"] == "raised"]
+        assert participant.dead in itertools.chain(*standing)
     counts.update(done=len(done), alerts=len(alerts), dead=n_rounds)
 
 

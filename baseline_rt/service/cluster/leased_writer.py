@@ -78,7 +78,7 @@ class LeasedWriter:
         await self.lease.renew()  # this replica may itself have been paused meanwhile
 
     async def release(self, successor: str | None = None) -> None:
-        """Finish the writes, and end the lease. If that fails, it is taken when it has lapsed."""
+        """Finish the writes, and end the lease. If that fails, it is claimed here when needed."""
         await self.settle()
         if not self._is_claimed:
             return
@@ -158,9 +158,11 @@ class LeasedWriter:
             if isinstance(write, SaveStream):
                 row, snapshot = self._split(write.stream)
                 rest += [SaveStream(write.person, row)] if row != self._row else []
-            else:
-                row = None if isinstance(write, ForgetStream) else row
-                rest.append(write)
+                continue
+            if isinstance(write, ForgetStream):
+                row = None
+                await self._snapshot.write()  # emptied first, since an erase finds it by its row
+            rest.append(write)
         if rest:
             await self._commit(rest)
             self._row = row
@@ -198,10 +200,7 @@ def _fitted(data: bytes, row: SavedStream | None) -> SavedStream | None:
     if row is None or not data:
         return row
     snapshot = msgspec.msgpack.decode(data, type=SavedStream)
-    if (snapshot.request["person"], snapshot.wearer_erased) != (
-        row.request["person"],
-        row.wearer_erased,
-    ):
+    if len({(each.request["person"], each.wearer_erased) for each in (snapshot, row)}) > 1:
         return row
     state = snapshot.state if snapshot.baseline_id == row.baseline_id else None
     return replace(row, state=state, progress=snapshot.progress)

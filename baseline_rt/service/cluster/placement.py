@@ -11,19 +11,34 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import TypeVar
 
-from baseline_rt.api import STREAM_ID_PATTERN
+from baseline_rt.api import STREAM_ID_PATTERN, StreamRequest
 from baseline_rt.errors import ConflictError, NotFoundError, StoreError
+from baseline_rt.profiles import plain
 from baseline_rt.service.auth.principal import Principal
 from baseline_rt.service.cluster.broker import LEASE_S, Broker
 from baseline_rt.service.cluster.channel import PeerLostError
 from baseline_rt.service.cluster.leases import other_holder
 from baseline_rt.service.cluster.presence import Presence
 from baseline_rt.service.streams.manager import StreamManager
+from baseline_rt.store.records import SavedStream
 
 Result = TypeVar("Result")
 
 _PATIENCE_S = 2.5 * LEASE_S
 _RETRY_S = 0.05
+
+
+def outlives_replica(request: StreamRequest) -> bool:
+    """Whether a stream goes on once its replica has ended."""
+    return request.persistent or plain(request.device) == "push"
+
+
+def absent_headset(saved: SavedStream, machine: str) -> str | None:
+    """Why a stream cannot run on this machine, if it cannot."""
+    routes = {plain(saved.request["device"]), saved.request.get("via")}
+    if saved.machine == machine or routes & {"push", "simulator"}:
+        return None
+    return f"Its headset is on the machine {saved.machine}. Start a replica there, or DELETE it."
 
 
 class Placement:
@@ -43,8 +58,14 @@ class Placement:
                     break
             if holder := await other_holder(self._broker, self._presence, stream_id):
                 return holder
-            if self.is_closing or await manager.repository.saved_stream(stream_id) is None:
+            saved = await manager.repository.saved_stream(stream_id)
+            if saved is None or self.is_closing:
                 manager.unrestored.pop(stream_id, None)
+                break
+            # Its replica may only be cut off. One that has no holder is claimed once, for an erase.
+            absence = absent_headset(saved, manager.options.machine)
+            if absence and (saved.holder or stream_id in manager.unrestored):
+                manager.unrestored[stream_id] = absence
                 break
             await manager.try_restore(stream_id)
             if stream_id in manager.unrestored:

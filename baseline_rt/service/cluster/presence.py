@@ -55,15 +55,18 @@ class Presence:
         """Whether no other replica can be taking this one's streams."""
         return time.monotonic() < self._held_until and self._broker.is_connected
 
-    async def start(self) -> None:
-        """Take the lease and keep renewing it, and give the other replicas a moment to answer."""
+    async def start(self, is_patient: bool) -> None:
+        """Take the lease and keep renewing it, and give the other replicas a moment to answer.
+
+        One that `is_patient` waits until each of them has answered, or has lost its lease.
+        """
         await self._broker.connect()
         await self._renew()
         self._renewals = asyncio.create_task(self._keep_renewing())
         others = await self._broker.replicas.keys() - {self.id}
-        deadline = time.monotonic() + _RENEW_EVERY_S
-        while others - self.peers.keys() and time.monotonic() < deadline:  # noqa: ASYNC110
-            await asyncio.sleep(_POLL_S)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(2 * LEASE_S if is_patient else _RENEW_EVERY_S):
+                await asyncio.gather(*map(self.await_verdict, others))
 
     async def leave(self) -> None:
         """Give up the lease, so that nobody waits for it to lapse."""

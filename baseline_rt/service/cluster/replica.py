@@ -13,7 +13,6 @@ from starlette.types import ASGIApp
 from baseline_rt.api import StreamInfo, StreamRequest
 from baseline_rt.errors import ConflictError, StoreError
 from baseline_rt.messages import Epoch, LoggedEvent
-from baseline_rt.profiles import plain
 from baseline_rt.service.auth.principal import OWNER, Principal
 from baseline_rt.service.bus import Subscriber, to_json
 from baseline_rt.service.cluster import wire
@@ -24,7 +23,7 @@ from baseline_rt.service.cluster.forwarding import Forwarding
 from baseline_rt.service.cluster.leased_writer import LeasedWriter
 from baseline_rt.service.cluster.leases import HeldElsewhereError
 from baseline_rt.service.cluster.people import SharedPeople
-from baseline_rt.service.cluster.placement import Placement
+from baseline_rt.service.cluster.placement import Placement, absent_headset, outlives_replica
 from baseline_rt.service.cluster.presence import Presence
 from baseline_rt.service.cluster.upkeep import Upkeep
 from baseline_rt.service.options import ServiceOptions
@@ -56,7 +55,7 @@ class Replica(StreamManager):
         self._placement = Placement(self, broker, presence)
         self._followers = Followers(self.bus, presence, channel)
         self.people = SharedPeople(self, presence, channel, self._writers)
-        self._upkeep = Upkeep(self, broker, presence, self._writers)
+        self._upkeep = Upkeep(self, broker, presence, self._placement, self._writers)
         self._claims = asyncio.Semaphore(_CLAIMS_AT_ONCE)
         channel.handle(wire.Follow, self._attach)
         channel.handle(wire.HandOver, self._hand_over)
@@ -67,9 +66,12 @@ class Replica(StreamManager):
 
     async def start(self) -> None:
         self._channel.spawn(self._channel.run())
-        await self._presence.start()
+        # The stream `default` may still be leased to a predecessor that was killed a moment ago.
+        await self._presence.start(is_patient=bool(self.options.device or self.options.replay))
         await self.tokens.load()
-        self.unrestored = dict.fromkeys(await self._upkeep.orphans(), "")
+
+    async def restore_all(self) -> None:
+        await self._upkeep.sweep()
 
     async def run(self) -> None:
         await self._upkeep.run()
@@ -198,12 +200,8 @@ class Replica(StreamManager):
                 pass
             follows = await self._leave(stream, successor)
             topic, cursor = stream.topic, self.bus.next_cursor()
-            return wire.Parcel(
-                topic.wearer_session,
-                cursor,
-                to_json([*topic.events_after(0), *topic.epochs]),
-                follows,
-            )
+            events = to_json([*topic.events_after(0), *topic.epochs])
+            return wire.Parcel(topic.person, topic.wearer_session, cursor, events, follows)
 
     async def _leave(self, stream: Stream, successor: str | None) -> list[wire.Follow]:
         """Stop running a stream that goes on elsewhere, and give the clients that go with it."""
@@ -217,7 +215,7 @@ class Replica(StreamManager):
         async with self.stream_lock(stream_id):
             if (stream := self.streams.get(stream_id)) is None:
                 return
-            if not _comes_back(stream.session.request):
+            if not outlives_replica(stream.session.request):
                 with suppress(StoreError):
                     async with self._leased(stream_id):
                         await self._remove(stream, OWNER)
@@ -247,7 +245,6 @@ class Replica(StreamManager):
             await super().restore(stream_id)
         except HeldElsewhereError:
             self.unrestored.pop(stream_id, None)
-            self._upkeep.sweep_soon()  # that replica may find that it cannot run it
 
     @asynccontextmanager
     async def _leased(self, stream_id: str) -> AsyncIterator[None]:
@@ -274,13 +271,11 @@ class Replica(StreamManager):
         if (saved := writer.claimed) is None:
             return None
         request = StreamRequest.model_validate(saved.request)
-        if not _comes_back(request):
+        if not outlives_replica(request):
             await writer.write(ForgetStream(stream_id))
             return None
-        if _has_headset(request) and saved.machine != self.options.machine:
-            raise ConflictError(
-                f"Its headset is on the machine {saved.machine}. Start a replica there."
-            )
+        if absence := absent_headset(saved, self.options.machine):
+            raise ConflictError(absence)
         return saved
 
     async def _is_current(self, saved: SavedStream) -> bool:
@@ -291,8 +286,8 @@ class Replica(StreamManager):
         return self._writers[stream_id]
 
     def _on_opening(self, stream: Stream) -> None:
-        if parcel := self._parcels.get(stream.id):
-            topic = stream.topic
+        topic, parcel = stream.topic, self._parcels.get(stream.id)
+        if parcel and parcel.person == topic.person:  # unless they were erased on the way
             topic.wearer_session = parcel.wearer_session
             self.bus.next_cursor(parcel.cursor)
             topic.events.clear()
@@ -302,12 +297,3 @@ class Replica(StreamManager):
 
     async def _count_streams(self, principal: Principal) -> int:
         return len(await self.repository.streams_of(str(principal.person)))
-
-
-def _comes_back(request: StreamRequest) -> bool:
-    """Whether a stream outlives its replica."""
-    return request.persistent or plain(request.device) == "push"
-
-
-def _has_headset(request: StreamRequest) -> bool:
-    return plain(request.device) not in ("push", "simulator") and request.via != "simulator"

@@ -12,6 +12,7 @@ from baseline_rt.errors import StoreError
 from baseline_rt.service.cluster.broker import Broker
 from baseline_rt.service.cluster.leased_writer import LeasedWriter
 from baseline_rt.service.cluster.leases import HeldElsewhereError, Lease, replica_of
+from baseline_rt.service.cluster.placement import Placement
 from baseline_rt.service.cluster.presence import Presence
 from baseline_rt.service.streams.manager import RESTORE_EVERY_S, StreamManager
 from baseline_rt.service.webhook import Webhook
@@ -31,12 +32,13 @@ class Upkeep:
         manager: StreamManager,
         broker: Broker,
         presence: Presence,
+        placement: Placement,
         writers: Mapping[str, LeasedWriter],
     ) -> None:
         self._manager, self._broker, self._presence = manager, broker, presence
-        self._writers = writers
+        self._placement, self._writers = placement, writers
         self._database_problem: str | None = None
-        self._sweep_at = time.monotonic() + RESTORE_EVERY_S
+        self._sweep_at = math.inf
         presence.on_lost.append(lambda _: self.sweep_soon())
 
     def problems(self) -> list[str]:
@@ -47,20 +49,28 @@ class Upkeep:
         """Look for orphans once their senders have had the time to take them."""
         self._sweep_at = min(self._sweep_at, time.monotonic() + RESTORE_EVERY_S)
 
-    async def orphans(self) -> list[str]:
-        """The saved streams that no replica is known to run."""
-        live = self._presence.peers.keys()
-        holders = await self._manager.repository.holders()
-        return [
+    async def sweep(self) -> None:
+        """Take the saved streams that no replica runs, as far as they can run here."""
+        manager, self._sweep_at = self._manager, time.monotonic() + _SWEEP_EVERY_S
+        orphans = [
             stream_id
-            for stream_id, holder in holders.items()
-            if stream_id not in self._writers and replica_of(holder or "") not in live
+            for stream_id, holder in (await manager.repository.holders()).items()
+            if stream_id not in self._writers
+            and replica_of(holder or "") not in self._presence.peers
         ]
+        for stream_id in manager.unrestored.keys() - orphans:
+            del manager.unrestored[stream_id]
+        random.shuffle(orphans)  # so that replicas seldom reach for the same one
+        for stream_id in orphans:
+            if await self._placement.locate(stream_id) != self._presence.id:
+                manager.unrestored.pop(stream_id, None)
+        if orphans:  # a lease may not have lapsed yet, or a stream failed to open
+            self.sweep_soon()
 
     async def run(self) -> None:
         """Run until cancelled."""
         webhook = self._manager.webhook
-        loops = [self._renew_leases(), self._watch_database(), self._sweep()]
+        loops = [self._renew_leases(), self._watch_database(), self._keep_sweeping()]
         await asyncio.gather(*loops, *([self._send_webhooks(webhook)] if webhook else []))
 
     async def _renew_leases(self) -> None:
@@ -103,25 +113,14 @@ class Upkeep:
                 if self._presence.is_held and self._writers[stream_id].is_behind:
                     stream.session.save_state(-math.inf)
 
-    async def _sweep(self) -> None:
-        manager = self._manager
+    async def _keep_sweeping(self) -> None:
         while True:
             await asyncio.sleep(_TICK_S)
-            if time.monotonic() < self._sweep_at or not self._presence.is_held:
-                continue
-            self._sweep_at = time.monotonic() + _SWEEP_EVERY_S
-            try:
-                orphans = await self.orphans()
-            except StoreError:
-                self.sweep_soon()
-                continue
-            for stream_id in manager.unrestored.keys() - orphans:
-                del manager.unrestored[stream_id]
-            random.shuffle(orphans)  # so that replicas seldom reach for the same one
-            for stream_id in orphans:
-                await manager.try_restore(stream_id)
-            if manager.unrestored:
-                self.sweep_soon()
+            if time.monotonic() >= self._sweep_at and self._presence.is_held:
+                try:
+                    await self.sweep()
+                except StoreError:
+                    self.sweep_soon()
 
     async def _send_webhooks(self, webhook: Webhook) -> None:
         """One replica at a time empties the outbox, so that deliveries keep their order."""

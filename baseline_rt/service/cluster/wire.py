@@ -50,6 +50,7 @@ class HandOver(_Tagged, frozen=True):
 class Parcel(msgspec.Struct):
     """What goes with a stream beside its snapshot. `events` is the JSON of all that it kept."""
 
+    person: str | None
     wearer_session: str
     cursor: int
     events: bytes
