@@ -35,7 +35,7 @@ QUAD = WIDTH // 2
 # Bins that are transformed together: enough recurrences to hide the multipliers' latency.
 BIN_GROUP = 20
 
-_Sums = tuple[Lanes, Lanes]
+_Pair = tuple[Lanes, Lanes]
 
 
 class MaskedWelch(NamedTuple):
@@ -44,7 +44,7 @@ class MaskedWelch(NamedTuple):
     starts: Ints  # (n_segments,): each segment's first sample within the window
     taper: Floats  # (segment length,): Hann, scaled so that its squares sum to 1
     bins: Floats  # (3, n_padded_bins / 2, WIDTH): 2 cos ω, sin ω, and the gain that gives µV
-    folded: Floats  # (2, length, WIDTH): the input of two quads of channels
+    folded: Floats  # (2, an even length, WIDTH): the input of two quads of channels
     parts: Floats  # (n_padded_bins / 2 + 1, 2, WIDTH): each channel's pair, as in `segment`
     segment: Floats  # (n_channels, 2 * n_bins), as in `Transform`
     kept: Floats  # (1, n_lanes): the share of the tapers' energy that the mask leaves
@@ -76,10 +76,11 @@ def _fold(state: MaskedWelch, whitened: Floats, mask: Floats, place: tuple[int, 
     """Taper a segment, and return its kept share.
 
     Even bins repeat after half a segment and odd bins change sign, which halves the work. A
-    segment of odd length has no halves, and `folded` is then as long as it.
+    segment of odd length has no halves, and is left whole.
     """
     first_row, start, lane = place
-    folded, taper, length = state.folded, state.taper, state.folded.shape[1]
+    folded, taper = state.folded, state.taper
+    length = len(taper) if len(taper) % 2 else len(taper) // 2
     early_row = (first_row + start) % len(mask)
     late_row, kept = (early_row + length) % len(mask), splat(0.0)
     for index in range(length):
@@ -108,8 +109,11 @@ def _transform_quad(state: MaskedWelch, folded: Floats, first_channel: int) -> N
 
 
 @subkernel
-def _advance(value: Lanes, factors: Floats, pair: int, sums: _Sums) -> _Sums:
-    return multiply_add(load(factors, (pair, 0)), sums[0], value - sums[1]), sums[0]
+def _advance(values: _Pair, factors: Floats, pair: int, sums: _Pair) -> _Pair:
+    """Two steps at a time, so that the last two sums need not change registers."""
+    factor = load(factors, (pair, 0))
+    before = multiply_add(factor, sums[0], values[0] - sums[1])
+    return multiply_add(factor, before, values[1] - sums[0]), before
 
 
 @subkernel
@@ -118,13 +122,13 @@ def _goertzel(state: MaskedWelch, folded: Floats, first: int) -> None:
     # The recurrences are written out so that they stay in registers.
     bins, factors = state.bins, state.bins[0][first:]
     s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = s8 = s9 = (splat(0.0), splat(0.0))
-    for index in range(len(folded)):
-        value = load(folded, (index, 0))
-        s0, s1 = _advance(value, factors, 0, s0), _advance(value, factors, 1, s1)
-        s2, s3 = _advance(value, factors, 2, s2), _advance(value, factors, 3, s3)
-        s4, s5 = _advance(value, factors, 4, s4), _advance(value, factors, 5, s5)
-        s6, s7 = _advance(value, factors, 6, s6), _advance(value, factors, 7, s7)
-        s8, s9 = _advance(value, factors, 8, s8), _advance(value, factors, 9, s9)
+    for index in range(0, len(folded), 2):
+        values = load(folded, (index, 0)), load(folded, (index + 1, 0))
+        s0, s1 = _advance(values, factors, 0, s0), _advance(values, factors, 1, s1)
+        s2, s3 = _advance(values, factors, 2, s2), _advance(values, factors, 3, s3)
+        s4, s5 = _advance(values, factors, 4, s4), _advance(values, factors, 5, s5)
+        s6, s7 = _advance(values, factors, 6, s6), _advance(values, factors, 7, s7)
+        s8, s9 = _advance(values, factors, 8, s8), _advance(values, factors, 9, s9)
     for offset, (last, before) in enumerate((s0, s1, s2, s3, s4, s5, s6, s7, s8, s9)):
         pair = first + offset
         gain = load(bins, (2, pair, 0))

@@ -60,6 +60,7 @@ def _new_welch(
     _, n_channels, width = features.spectra.shape
     length, n_segments = framing.hop * framing.segment_hops, len(framing.lags)
     taper, bins = _tables(framing.rate_hz, passband_hz, length, width // 2)
+    n_folded = length if length % 2 else length // 2
 
     def new_bands(band_bins: Ints) -> Bands:
         powers = np.zeros((n_segments, n_channels, len(band_bins)))
@@ -69,7 +70,7 @@ def _new_welch(
         starts=framing.hop * (framing.window_hops - framing.segment_hops - framing.lags),
         taper=taper,
         bins=bins,
-        folded=aligned_zeros(2, length if length % 2 else length // 2, WIDTH),
+        folded=aligned_zeros(2, n_folded + n_folded % 2, WIDTH),
         parts=aligned_zeros(bins.shape[1] + 1, 2, WIDTH),
         segment=aligned_zeros(n_channels, width),
         kept=aligned_zeros(1, padded(n_channels)),
