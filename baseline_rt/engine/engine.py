@@ -121,3 +121,5 @@ class Engine(EngineCore):
                     yield self.mark(item.label)
                 case _:
                     yield self.push(item)
+        if self._epochs and (n_awaited := self._epochs.awaited_samples()):
+            yield self.gap(n_awaited - self._n_samples)  # or the last trials would never come

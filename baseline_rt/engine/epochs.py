@@ -80,6 +80,11 @@ class EpochStage:
             del self._hops[oldest]
         return due
 
+    def awaited_samples(self) -> int:
+        """How many samples in all would complete every waiting epoch."""
+        hop = self._path.framing.hop
+        return math.ceil(self._waiting[-1].rows.stop / hop) * hop if self._waiting else 0
+
     def take_due(self) -> list[Epoch]:
         """The epochs that end within the hops so far."""
         n_samples, epochs = self._path.n_hops * self._path.framing.hop, []

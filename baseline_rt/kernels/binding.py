@@ -6,11 +6,11 @@ are written into one table, and the kernel gets the table's address and reads wh
 """
 
 import inspect
-import struct
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 from itertools import accumulate
-from typing import Any, Concatenate, ParamSpec, TypeVar, cast
+from types import MethodType
+from typing import Any, Concatenate, NoReturn, ParamSpec, TypeVar, cast
 
 import numpy as np
 from llvmlite import ir
@@ -19,12 +19,14 @@ from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import NativeValue, lower_getattr_generic, models, register_model, unbox
 from numba.np.arrayobj import populate_array
 
+from baseline_rt.kernels.simd import address_of
+
 State = TypeVar("State", bound=tuple[Any, ...])
 Result = TypeVar("Result")
 Numbers = ParamSpec("Numbers")
 
 _WORD = ir.IntType(64)
-_NUMBERS = {np.dtype(np.float64): types.float64, np.dtype(np.int64): types.int64}
+_NUMBERS = {np.dtype(name): getattr(types, name) for name in ("float32", "float64", "int64")}
 
 
 class _StateType(types.Type):
@@ -77,8 +79,9 @@ def _read_member(context: Any, builder: Any, state: _StateType, table: Any, name
         return read(0, context.get_value_type(kind))
     array = context.make_array(kind)(context, builder)
     shape = [read(1 + axis, _WORD) for axis in range(kind.ndim)]
-    strides = list(accumulate(shape[:0:-1], builder.mul, initial=_WORD(8)))[::-1]
-    populate_array(array, read(0, array.data.type), shape, strides, _WORD(8), meminfo=None)
+    item_size = _WORD(kind.dtype.bitwidth // 8)
+    strides = list(accumulate(shape[:0:-1], builder.mul, initial=item_size))[::-1]
+    populate_array(array, read(0, array.data.type), shape, strides, item_size, meminfo=None)
     return array._getvalue()
 
 
@@ -93,6 +96,9 @@ class _Address(int):
 
     owners: tuple[object, ...]
 
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("Compiled state cannot be copied or pickled. Use `Engine.snapshot`.")
+
 
 def bind(
     step: Callable[Concatenate[State, Numbers], Result], state: State
@@ -101,34 +107,34 @@ def bind(
 
     Any other argument must be annotated as `int` or `float`.
     """
-    words: list[bytes] = []
+    words: list[int] = []
     entry_point = _entry_point(step, _describe(state, words))
-    table = np.frombuffer(b"".join(words), np.int64).copy()
-    address = _Address(table.ctypes.data)
+    table = np.array(words, np.int64)
+    address = _Address(address_of(table))
     address.owners = table, state
-    return partial(entry_point, address)
+    return MethodType(entry_point, address)  # quicker to call than a `partial`
 
 
-def _describe(value: Any, words: list[bytes]) -> Any:
+def _describe(value: Any, words: list[int]) -> Any:
     """Append a value to the table, and return what `_type_of` needs to know of it."""
+    if isinstance(value, np.ndarray):
+        if value.dtype not in _NUMBERS or not value.flags.carray:
+            raise TypeError(
+                "A kernel's state needs C-ordered, writable arrays of floats or int64, but got one "
+                f"of {value.dtype} with the shape {value.shape} and the strides {value.strides}."
+            )
+        words += address_of(value), *value.shape
+        return value.dtype, value.ndim
     if isinstance(value, tuple):
         return type(value), tuple([_describe(member, words) for member in value])
-    if not isinstance(value, np.ndarray):
-        is_float = isinstance(value, float)
-        words.append(struct.pack("d" if is_float else "q", value))
-        return types.float64 if is_float else types.int64, 0
-    if value.dtype not in _NUMBERS or not value.flags.carray:
-        raise TypeError(
-            "A kernel's state needs C-ordered, writable arrays of float64 or int64, but got one of "
-            f"{value.dtype} with the shape {value.shape} and the strides {value.strides}."
-        )
-    words.append(struct.pack(f"{1 + value.ndim}q", value.ctypes.data, *value.shape))
-    return _NUMBERS[value.dtype], value.ndim
+    number = np.float64(value) if isinstance(value, float) else np.int64(value)
+    words.append(int(number.view(np.int64)))
+    return number.dtype, 0
 
 
 def _type_of(kind: Any, parts: Any) -> Any:
     if isinstance(parts, int):
-        return types.Array(kind, parts, "C") if parts else kind
+        return types.Array(_NUMBERS[kind], parts, "C") if parts else _NUMBERS[kind]
     members = zip(kind._fields, [_type_of(*part) for part in parts], strict=True)
     return _StateType(kind.__name__, tuple(members))
 

@@ -79,7 +79,7 @@ class Pipeline(NamedTuple):
     levels: NoiseFloor
     contact: Contact
     quality: Quality
-    scoring: Scores  # has an empty decorrelator until there is a baseline
+    scoring: Scores
     counts: Ints  # segments taken, and whether the signal is usable
     trouble: Floats  # (1,)
     learning_weights: Floats  # (n_channels, n_user_bands)
@@ -119,7 +119,7 @@ def process_hop(state: Pipeline, hop_index: int) -> tuple[int, float, float]:
             reliability = min(reliability, state.quality.channels[channel])
             share = max(share, min(repair.left_out[channel] + repair.lost[channel], 1.0))
     repair.largest_share[0] = share
-    distance = score_row(state.scoring) if len(state.scoring.decorrelator) else np.nan
+    distance = score_row(state.scoring) if state.scoring.is_set[0] else np.nan
     return flags | IS_REPAIRED * (share > 0), reliability, distance
 
 

@@ -6,6 +6,7 @@ a channel or a band in each lane, eight of them take the time of one. Lanes take
 lane. LLVM splits them to suit any processor.
 """
 
+import ctypes
 import math
 import operator
 from collections.abc import Callable
@@ -19,6 +20,7 @@ from numba.core import cgutils, types
 from numba.core.types import Type
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin, models, register_model
+from numpy.typing import NDArray
 
 from baseline_rt.arrays import Floats
 from baseline_rt.kernels.jit import subkernel
@@ -45,11 +47,16 @@ def padded(count: int) -> int:
     return math.ceil(count / WIDTH) * WIDTH
 
 
+def address_of(array: NDArray[Any]) -> int:
+    """`array.ctypes.data`, in a quarter of its time, for a C-ordered, writable array."""
+    return ctypes.addressof(ctypes.c_char.from_buffer(array.data)) if array.size else 0
+
+
 def aligned_zeros(*shape: int) -> Floats:
     """Zeros that start on a cache line, so that no load of lanes straddles two."""
     size = math.prod(shape)
     spare = np.zeros(size + WIDTH)
-    first = -spare.ctypes.data // spare.itemsize % WIDTH
+    first = -address_of(spare) // spare.itemsize % WIDTH
     return spare[first : first + size].reshape(shape)
 
 

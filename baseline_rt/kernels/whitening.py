@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from baseline_rt.arrays import Floats
+from baseline_rt.arrays import Floats, Ints
 from baseline_rt.kernels.jit import kernel, subkernel
 from baseline_rt.kernels.simd import (
     WIDTH,
@@ -50,6 +50,7 @@ class Whitening(NamedTuple):
 class Scores(NamedTuple):
     """A frozen calibration, and a row's scores against it."""
 
+    is_set: Ints  # (1,): 0 until there is a calibration
     row: Floats  # (n_channels, n_bands): the input
     mean: Floats  # (2, n_channels, n_bands): of the features, then of their shares
     spread: Floats  # like `mean`

@@ -50,6 +50,17 @@ def test_an_epoch_is_the_filtered_signal_from_its_start_to_before_its_stop():
         assert epoch.reliability == min(epoch.quality) > 0.5
 
 
+def test_a_files_end_loses_no_epoch():
+    markers = [RecordedMarker(5000, "whole"), RecordedMarker(5100, "cut")]
+    whole, cut = offline(SIGNAL[:5210], markers=markers)  # 26 samples into a hop
+    expected = offline(markers=markers)
+    np.testing.assert_array_equal(values(whole), values(expected[0]))
+    assert (whole.n_lost, whole.reasons) == (0, [])
+    assert whole.reliability > 0.5
+    np.testing.assert_array_equal(values(cut)[:110], values(expected[1])[:110])
+    assert (cut.n_lost, cut.reliability, cut.reasons[0].code) == (95, 0, "missing")
+
+
 @given(st.integers(1, 700), st.lists(st.floats(-7, 6.5), min_size=5, max_size=5))
 def test_neither_chunking_nor_an_early_or_late_marker_changes_an_epoch(chunk, delays_s):
     due = {

@@ -13,6 +13,8 @@ from baseline_rt.engine.features.pipeline import FeaturePipeline
 from baseline_rt.engine.features.reasons import BITS, advise_on_units, explain
 from baseline_rt.engine.snapshot import StateDict, dump_arrays, load_arrays
 from baseline_rt.kernels import faults
+from baseline_rt.kernels.binding import bind
+from baseline_rt.kernels.collection import Collection, collect_window
 from baseline_rt.kernels.noise_floor import noise_floors_by_span
 from baseline_rt.kernels.reliability import can_carry_on, weigh_windows
 from baseline_rt.kernels.window_stats import BETA, DELTA, GAMMA, N_LEVELS, N_MEASURES, THETA
@@ -51,16 +53,27 @@ class Collector:
 
     def __init__(self, path: FeaturePipeline, seconds: float, trusts_alerts: bool = False) -> None:
         self._path, self._nominal_s = path, seconds
-        self._alert_faults = ~0 if trusts_alerts else faults.BRIDGED
         self._capacity = int((seconds + MAX_OVERRUN_S) / path.segment_s) + 2
-        n_channels = len(path.channels)
-        self._features = np.empty((self._capacity, path.features_db.size), np.float32)
-        self._covariances = np.empty((self._capacity, *path.covariances.shape), np.float32)
-        self._measures = np.empty((self._capacity, n_channels, N_MEASURES))
-        self._faults, self._verdicts = np.empty((2, self._capacity, n_channels), np.int64)
-        self._segments = np.empty((n_channels, self._capacity, N_LEVELS))
-        self._loudness = np.empty((n_channels, self._capacity))
-        self._correlations = np.empty((self._capacity, n_channels, n_channels), np.float32)
+        pipeline, n, n_channels = path.pipeline, self._capacity, len(path.channels)
+        self._stored = Collection(
+            pipeline.levels,
+            pipeline.counts,
+            pipeline.measures,
+            pipeline.contact,
+            pipeline.guidance.lasting_faults,
+            path.features_db,
+            path.covariances,
+            alert_faults=~0 if trusts_alerts else faults.BRIDGED,
+            features=np.empty((n, path.features_db.size), np.float32),
+            covariances=np.empty((n, *path.covariances.shape), np.float32),
+            correlations=np.empty((n, n_channels, n_channels), np.float32),
+            measures=np.empty((n, n_channels, N_MEASURES)),
+            faults=np.empty((n, n_channels), np.int64),
+            verdicts=np.empty((n, n_channels), np.int64),
+            segments=np.empty((n_channels, n, N_LEVELS)),
+            loudness=np.empty((n_channels, n)),
+        )
+        self._collect = bind(collect_window, self._stored)
         self._count = 0
 
     @property
@@ -69,21 +82,10 @@ class Collector:
 
     def add(self) -> None:
         """Collect the latest window and segment, if there is room."""
-        path, index = self._path, self._count
-        if index == self._capacity:
-            return
-        pipeline, slot = path.pipeline, path.newest_segment
-        levels, measures = pipeline.levels, pipeline.measures
-        self._features[index] = path.features_db
-        self._covariances[index] = path.update_covariances()
-        self._measures[index] = measures.window
-        self._faults[index] = measures.window_faults
-        alerted = pipeline.guidance.lasting_faults & self._alert_faults
-        self._verdicts[index] = pipeline.contact.verdicts & ~faults.UNSETTLED | alerted
-        self._segments[:, index] = levels.segments[:, slot]
-        self._loudness[:, index] = levels.loudness[:, slot]
-        self._correlations[index] = levels.correlations
-        self._count += 1
+        if self._count < self._capacity:
+            self._path.update_covariances()
+            self._collect(self._count)
+            self._count += 1
 
     def state_dict(self) -> StateDict:
         """The windows so far."""
@@ -94,16 +96,16 @@ class Collector:
         load_arrays(self._collected(), state)
 
     def _collected(self) -> dict[str, NDArray[Any]]:
-        filled = slice(self._count)
+        stored, filled = self._stored, slice(self._count)
         return {
-            "features": self._features[filled],
-            "covariances": self._covariances[filled],
-            "measures": self._measures[filled],
-            "faults": self._faults[filled],
-            "verdicts": self._verdicts[filled],
-            "segments": self._segments[:, filled],
-            "loudness": self._loudness[:, filled],
-            "correlations": self._correlations[filled],
+            "features": stored.features[filled],
+            "covariances": stored.covariances[filled],
+            "measures": stored.measures[filled],
+            "faults": stored.faults[filled],
+            "verdicts": stored.verdicts[filled],
+            "segments": stored.segments[:, filled],
+            "loudness": stored.loudness[:, filled],
+            "correlations": stored.correlations[filled],
         }
 
     def assess(self) -> CollectionVerdict:
@@ -122,7 +124,9 @@ class Collector:
         start = max(min(starts.max(), count - self._n_windows(self._nominal_s / 2)), 0)
         signature = self._signature(start, loudness)
         judge = path.new_quality(signature.quiet_db, is_short)
-        weights, reasons = weigh_windows(judge, self._measures[start:count], known_faults[start:])
+        weights, reasons = weigh_windows(
+            judge, self._stored.measures[start:count], known_faults[start:]
+        )
         is_short |= (
             weights.sum(axis=0).min(axis=1) * path.segment_s < _CLEAN_SHARE * self._nominal_s
         )
@@ -144,19 +148,19 @@ class Collector:
 
     def _known_faults(self) -> tuple[Ints, Floats]:
         """Each window's faults, with verdicts dated back, and the segments' loudness with them."""
-        verdicts = self._verdicts[: self._count].copy()
+        verdicts = self._stored.verdicts[: self._count].copy()
         lag = self._n_windows(_VERDICT_LAG_S)
         onsets = (verdicts[1:] != 0) & (verdicts[:-1] == 0)
         for index, channel in np.argwhere(onsets):
             # A verdict that soon ends was a movement's, whose windows weigh nothing anyway.
             if verdicts[index + 1 :, channel][: self._n_windows(_LAST_S)].all():
                 verdicts[max(index - lag, 0) : index + 1, channel] |= verdicts[index + 1, channel]
-        loudness = np.where(verdicts.T, np.inf, self._loudness[:, : self._count])
-        return self._faults[: self._count] | verdicts, np.ascontiguousarray(loudness)
+        loudness = np.where(verdicts.T, np.inf, self._stored.loudness[:, : self._count])
+        return self._stored.faults[: self._count] | verdicts, np.ascontiguousarray(loudness)
 
     def _spans(self, start: int, loudness: Floats) -> tuple[Floats, Floats]:
         span = self._path.pipeline.levels.loudness.shape[1]
-        segments = self._segments[:, start : self._count].copy()
+        segments = self._stored.segments[:, start : self._count].copy()
         return noise_floors_by_span(segments, loudness[:, start:].copy(), span)
 
     def _settled_starts(self, loudness: Floats) -> Ints:
@@ -175,7 +179,7 @@ class Collector:
         shares = (coverage + 1e-9)[..., None] / (coverage + 1e-9).sum(axis=0)[:, None]
         mean_db = (shares * quiet_db).sum(axis=0)
         wander_db = np.sqrt((shares * (quiet_db - mean_db) ** 2).sum(axis=0))
-        correlations = self._correlations[start : self._count].sum(axis=0, dtype=np.float64)
+        correlations = self._stored.correlations[start : self._count].sum(axis=0, dtype=np.float64)
         return Signature(mean_db, wander_db, correlations / max(self._count - start, 1))
 
     def _to_blame(self, is_short: Bools, reasons: Ints) -> Sequence[int]:
@@ -191,7 +195,9 @@ class Collector:
         """Fit a baseline to an assessment that has enough clean signal. It takes the windows."""
         path, kept = self._path, slice(self._count - len(assessment.weights), self._count)
         weights = assessment.weights.astype(np.float32)
-        windows = Windows(self._features[kept], weights, self._covariances[kept], path.segment_s)
+        windows = Windows(
+            self._stored.features[kept], weights, self._stored.covariances[kept], path.segment_s
+        )
         blank(windows, assessment.signature, assessment.is_short)
         key = compatibility_key(path.channels, path.framing.rate_hz, path.settings)
         return Baseline(

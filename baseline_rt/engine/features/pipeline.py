@@ -83,11 +83,6 @@ class FeaturePipeline:
         self._write_covariances = bind(write_covariances, sources)
 
     @property
-    def newest_segment(self) -> int:
-        """The newest segment's index in the rings of `pipeline.levels`."""
-        return int(self.pipeline.counts[0] - 1) % int(self.pipeline.levels.loudness.shape[1])
-
-    @property
     def repaired_share(self) -> float:
         """The largest share of a channel's latest window that was lost or left out."""
         return float(self.pipeline.repair.largest_share.item())
@@ -108,23 +103,20 @@ class FeaturePipeline:
 
     def measure_against(self, statistics: Statistics | None, set_aside: Bools) -> None:
         """Set the frozen calibration behind the scores, and the channels that they leave out."""
-        pipeline = self.pipeline
-        self.set_aside[:] = pipeline.quality.set_aside[:] = set_aside
+        scoring = self.pipeline.scoring
+        self.set_aside[:] = self.pipeline.quality.set_aside[:] = set_aside
+        scoring.is_set[0] = statistics is not None
         if statistics is not None:
-            shape = pipeline.scoring.scores.shape
+            shape = scoring.scores.shape
             # An infinite spread makes a score 0, and takes it out of the distance.
             blur = np.where(set_aside.repeat(shape[2]), np.inf, 0.0)
             spread = np.sqrt(statistics.covariance.diagonal()) + blur
             correlation = statistics.covariance / np.outer(spread, spread)
             np.fill_diagonal(correlation, 1.0)
             factor = np.linalg.cholesky(shrunk(correlation, statistics.shrinkage))
-            scoring = pipeline.scoring._replace(
-                mean=np.reshape([statistics.mean, statistics.share_mean], shape),
-                spread=np.reshape([spread, statistics.share_spread + blur], shape),
-                decorrelator=np.ascontiguousarray(np.linalg.inv(factor)),
-            )
-            pipeline = pipeline._replace(scoring=scoring)
-        self._process = bind(process_hop, pipeline)
+            scoring.mean[:] = np.reshape([statistics.mean, statistics.share_mean], shape)
+            scoring.spread[:] = np.reshape([spread, statistics.share_spread + blur], shape)
+            scoring.decorrelator[:] = np.linalg.inv(factor)
 
     def set_contact(self, quality: Floats) -> None:
         """Set the headset's own contact quality for each electrode, from 0 (none) to 1 (good)."""
@@ -185,8 +177,6 @@ def _new_pipeline(
     features = new_features(framing, transform, bins, reference_shares(channels, settings))
     segment_stride = max(round(SEGMENT_S / framing.hop_s), 1)
     span = round(LEVEL_SPAN_S / (segment_stride * framing.hop_s))
-    scores = np.zeros((2, n_channels, n_bands))
-    zscores = scores[0].reshape(-1)
     return Pipeline(
         raw_uv=np.zeros((framing.hop, n_channels)),
         hop_s=framing.hop_s,
@@ -214,11 +204,18 @@ def _new_pipeline(
         ),
         contact=new_contact(framing, sections, n_channels),
         quality=_new_quality(model, _band_spans(settings), features.reference),
-        scoring=Scores(features.decibels, scores, scores, np.zeros((0, 0)), scores, zscores),
+        scoring=_new_scores(features.decibels),
         counts=np.zeros(2, np.int64),
         trouble=np.zeros(1),
         learning_weights=np.zeros((n_channels, n_bands)),
     )
+
+
+def _new_scores(features_db: Floats) -> Scores:
+    mean, spread, scores = np.zeros((3, 2, *features_db.shape))
+    decorrelator = np.zeros((features_db.size, features_db.size))
+    is_set = np.zeros(1, np.int64)
+    return Scores(is_set, features_db, mean, spread, decorrelator, scores, scores[0].reshape(-1))
 
 
 def _new_quality(model: Model, band_spans: Ints, reference: Floats) -> Quality:
