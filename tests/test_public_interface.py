@@ -27,7 +27,14 @@ RELEASED = {
     "baseline_rt.sources.simulator": "Simulator",
 }
 SHOWN = re.findall(r"from (baseline_rt[\w.]*) import ([\w, ]+)", TEXT)
-OPTIONS_OF_OTHER_PROGRAMS = {"--build", "--build-arg", "--detach", "--help"}
+OPTIONS_OF_OTHER_PROGRAMS = {
+    "--build",
+    "--build-arg",
+    "--detach",
+    "--help",
+    "--jetstream",
+    "--scale",
+}
 
 
 @pytest.mark.parametrize(("module", "names"), sorted({*RELEASED.items(), *SHOWN}))
