@@ -93,9 +93,10 @@ class PaceCheck:
         self._backlog_s = max(self._backlog_s + seconds * (1 - pace), 0.0)
         is_clocklike = len(spans) > 1 and abs(pace / spans[-2][1] - 1) < _CLOCKLIKE
         is_proven = is_clocklike and not is_catching_up
+        has_lasted = len(spans) > 1 and total_s >= _WRONG_AFTER_S  # one may be a burst and a pause
         if self._n_good_spans >= 2:
             self.problem = None
-        elif (is_proven or total_s >= _WRONG_AFTER_S) and self.problem is None:
+        elif (is_proven or has_lasted) and self.problem is None:
             rate_hz = self._nominal_hz * median(pace for _, pace in spans)
             self.problem = (
                 f"{rate_hz:.0f} samples arrive each second, not {self._nominal_hz:g}, so frames "

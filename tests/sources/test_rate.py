@@ -58,3 +58,11 @@ def test_a_pace_that_wavers_is_doubted_soon_and_a_problem_after_ten_seconds():
     assert (check.in_doubt, check.problem) == (True, None)
     send(check, wavering, now)
     assert check.problem
+
+
+@pytest.mark.parametrize(("burst_s", "pause_s"), [(3, 12), (5, 10), (10, 30)])
+def test_one_burst_and_a_long_pause_are_no_wrong_rate(burst_s, pause_s):
+    check = PaceCheck(256)
+    check.end_span(0.0, 0)
+    check.end_span(pause_s, burst_s * 256)
+    assert check.problem is None
