@@ -61,9 +61,12 @@ def _cpu_us(server: Contender, fleet: Fleet) -> float:
     server.process.resume()
     fleet.run(HOP, WARM_S, server.process)
     outcome = fleet.run(HOP, ROUND_S, server.process)
+    streams = server.server.http.get("/streams").json() if server.server else []
     server.process.suspend()
-    if outcome.n_lost:
-        raise RuntimeError(f"{outcome.n_lost} frames were lost.")
+    # A pause that is taken for a wrong rate would void the frames, and make them cheaper.
+    advice = {stream["advice"] for stream in streams if stream["state"] == "streaming"} - {None}
+    if outcome.n_lost or advice:
+        raise RuntimeError(f"{outcome.n_lost} frames were lost. {' '.join(advice):.200}")
     return outcome.cpu_us_per_frame
 
 
