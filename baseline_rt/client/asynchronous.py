@@ -1,6 +1,7 @@
 """The client for asyncio. The blocking one runs this same code."""
 
 import os
+import time
 from collections.abc import AsyncGenerator, Callable, Iterable
 from contextlib import AsyncExitStack, aclosing
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 from urllib.parse import quote
 
 from baseline_rt.api import Imported, ServiceStatus, StreamInfo
-from baseline_rt.client.subscription import Subscription
+from baseline_rt.client.subscription import Subscription, is_break
 from baseline_rt.client.transport import Transport, UnreachableError
 from baseline_rt.errors import InvalidInputError, ServiceError, SourceError
 from baseline_rt.messages import (
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 
 DEFAULT_URL = "http://127.0.0.1:8256"
 DEFAULT_STREAM = "default"
+_CALIBRATION_BREAK_S = 10.0
 
 _Kind = TypeVar("_Kind", bound=BaseMessage)
 
@@ -116,11 +118,19 @@ class AsyncClient:
     ) -> AsyncGenerator[Calibration | Status, None]:
         """Start a calibration; yield its progress and the source's state, and last its outcome.
 
-        Leaving the loop does not stop it: `cancel_calibration` does.
+        Leaving the loop does not stop it: `cancel_calibration` does. It outlasts a brief break.
         """
-        started = False
-        async with self._subscribe(stream, [Calibration.type], reconnect=False) as messages:
+        started, broke_at = False, None
+        async with self._subscribe(stream, [Calibration.type]) as messages:
             async for message in messages:
+                if isinstance(message, Calibration):
+                    broke_at = None
+                elif is_break(message):
+                    broke_at = broke_at or time.monotonic()
+                    if not started or time.monotonic() - broke_at > _CALIBRATION_BREAK_S:
+                        raise UnreachableError("The connection to the service was lost.")
+                elif isinstance(message, Status) and broke_at:
+                    break  # the new greeting had no word of this calibration
                 # The first status ends the greeting, so what follows is about this calibration.
                 if isinstance(message, Status) and not started:
                     body = {"seconds": seconds, "protocol": protocol}
@@ -226,12 +236,10 @@ class AsyncClient:
                 elif stream and isinstance(message, Status) and message.state == SourceState.FAILED:
                     raise SourceError(message.advice or "The stream's source has failed.")
 
-    def _subscribe(
-        self, stream: str | None, types: Iterable[str] | None, reconnect: bool = True
-    ) -> aclosing[Subscription]:
+    def _subscribe(self, stream: str | None, types: Iterable[str] | None) -> aclosing[Subscription]:
         path = "/ws" if stream is None else f"{_path(stream)}/ws"
         query = {} if types is None else {"types": ",".join(_names(types))}
-        return aclosing(Subscription(self._transport, path, query, stream, reconnect))
+        return aclosing(Subscription(self._transport, path, query, stream))
 
     async def _finish_sending(self, stream: str) -> None:
         if sender := self._senders.pop(stream, None):

@@ -40,6 +40,11 @@ def next_retry_s(last_s: float) -> float:
     return min(2 * last_s or FIRST_RETRY_S, LONGEST_RETRY_S)
 
 
+def is_break(message: Message) -> bool:
+    """Whether this is the client's own note of a broken connection, which has no cursor."""
+    return isinstance(message, Status) and message.cursor is None
+
+
 class Subscription:
     """Iterates over a socket's messages until the stream is over, or all streams' for ever.
 
@@ -52,10 +57,9 @@ class Subscription:
         path: str,
         query: dict[str, str],
         stream: str | None,
-        reconnect: bool,
     ) -> None:
         self._transport, self._path, self._stream = transport, path, stream
-        self._query, self._reconnect = query, reconnect
+        self._query = query
         self._socket: ClientConnection | None = None
         self._ledger = EventLedger()
         self._ready: deque[Message] = deque()
@@ -74,7 +78,7 @@ class Subscription:
             except (UnreachableError, RefusedError) as error:
                 is_final = isinstance(error, RefusedError) and error.code != "store"
                 # Never having got through is more likely a wrong address than a break.
-                if is_final or self._latest is None or not self._reconnect:
+                if is_final or self._latest is None:
                     raise
                 await self.aclose()
                 return self._note_break(self._latest.t)

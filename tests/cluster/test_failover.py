@@ -56,6 +56,17 @@ def test_a_sender_resumes_with_its_baseline_alert_clock_and_alignment(pair, end)
     wait_for(lambda: "drift.raised" in posted(pair, sender.stream))
 
 
+def test_a_calibration_and_its_client_outlast_a_deploy(pair):
+    sender = Sender(pair.a.open()).connect(pair.a)
+    with Client(pair.b.url, pair.b.token) as client:
+        progress = client.calibration_progress(sender.stream, seconds=30)
+        next(progress)
+        sender.send(20)
+        pair.a.stop()
+        sender.connect(pair.b).send(15)
+        assert list(progress)[-1].state == "done"
+
+
 def test_a_replica_that_wakes_without_its_lease_stores_nothing(pair):
     sender = Sender(pair.a.open(person="ben")).connect(pair.a)
     pair.a.http.post(f"/streams/{sender.stream}/calibration", json={"seconds": 20})
