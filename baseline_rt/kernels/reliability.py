@@ -111,10 +111,13 @@ def _bounded(excess_db: float) -> float:
 @subkernel
 def detector_odds(detectors: Floats, evidence: Floats) -> Lanes:
     """The odds of damage that each log-linear detector gives."""
-    log_odds = splat(0.0)
-    for index in range(len(evidence)):
-        log_odds += load(detectors, (index, 0)) * evidence[index]
-    return math.exp(min(log_odds, 50.0))
+    # Two sums, since each term would wait for the one before.
+    even = odd = splat(0.0)
+    for index in range(0, len(evidence), 2):
+        even += load(detectors, (index, 0)) * evidence[index]
+        if index + 1 < len(evidence):
+            odd += load(detectors, (index + 1, 0)) * evidence[index + 1]
+    return math.exp(min(even + odd, 50.0))
 
 
 @subkernel
@@ -136,7 +139,7 @@ def _name_slow_artifact(quality: Quality) -> int:
 
 
 @subkernel
-def _name_artifact(quality: Quality, channel: int) -> int:
+def _name_artifact(quality: Quality, channel: int, slow_artifact: int) -> int:
     own = quality.evidence[channel]
     slow_db, fast_db = max(own[DELTA], own[THETA]), max(own[BETA], own[GAMMA], own[HIGH_FREQUENCY])
     if own[SHORTFALL] > max(slow_db, fast_db):
@@ -145,13 +148,14 @@ def _name_artifact(quality: Quality, channel: int) -> int:
         return faults.POP
     if fast_db > max(slow_db - 3, 4.0) or fast_db > slow_db:
         return faults.MUSCLE
-    return _name_slow_artifact(quality)
+    return slow_artifact
 
 
 @subkernel
 def judge_channels(quality: Quality, window: Floats, known_faults: Ints) -> None:
     """Fill in `channels`, `bands` and `reasons` from the window against the usual levels."""
     _gather_evidence(quality, window)
+    slow_artifact = 0
     for channel in range(len(window)):
         evidence, reasons = quality.evidence[channel], known_faults[channel]
         repair_odds = quality.repair_odds[channel]
@@ -162,7 +166,8 @@ def judge_channels(quality: Quality, window: Floats, known_faults: Ints) -> None
         if quality.set_aside[channel]:
             ceiling = 0.0
         elif whole < _NAMED_BELOW_QUALITY and not reasons:
-            reasons = _name_artifact(quality, channel)
+            slow_artifact = slow_artifact or _name_slow_artifact(quality)
+            reasons = _name_artifact(quality, channel, slow_artifact)
         quality.channels[channel] = min(whole, ceiling)
         of_repair = load_clipped(_BAND_SHARES_OF_REPAIR_ODDS, (0,)) * repair_odds
         alone = 1 / (1 + of_repair + detector_odds(quality.band_detectors, evidence))

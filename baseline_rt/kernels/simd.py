@@ -91,12 +91,16 @@ def _pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return builder.bitcast(first, _VECTOR.as_pointer())
 
 
+def _lanes_before(builder: Any, count: Any) -> Any:
+    return builder.icmp_signed("<", _BITS(list(range(WIDTH))), _repeated(builder, count))
+
+
 def _is_within_row(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     (array_type, index_type), (array, index) = signature.args[:2], arguments[:2]
     shape = context.data_model_manager[array_type].get(builder, array, "shape")
     length, first = (builder.extract_value(its, array_type.ndim - 1) for its in (shape, index))
     n_left = builder.sub(length, context.cast(builder, first, index_type[-1], types.int64))
-    return builder.icmp_signed("<", _BITS(list(range(WIDTH))), _repeated(builder, n_left))
+    return _lanes_before(builder, n_left)
 
 
 def _load(_: Any, array: Any, index: Any) -> Any:
@@ -113,12 +117,23 @@ def _store(_: Any, array: Any, index: Any, value: Any) -> Any:
     return types.none(array, index, _LANES), generate
 
 
+def _masked_load(builder: Any, pointer: Any, mask: Any) -> Any:
+    operands = pointer, _INDEX(8), mask, _VECTOR(0.0)
+    return _call(builder, f"llvm.masked.load.v{WIDTH}f64.p0", _VECTOR, *operands)
+
+
 def _load_clipped(_: Any, array: Any, index: Any) -> Any:
     def generate(*call: Any) -> Any:
-        operands = _pointer(*call), _INDEX(8), _is_within_row(*call), _VECTOR(0.0)
-        return _call(call[1], f"llvm.masked.load.v{WIDTH}f64.p0", _VECTOR, *operands)
+        return _masked_load(call[1], _pointer(*call), _is_within_row(*call))
 
     return _LANES(array, index), generate
+
+
+def _load_first(_: Any, array: Any, index: Any, count: Any) -> Any:
+    def generate(*call: Any) -> Any:
+        return _masked_load(call[1], _pointer(*call), _lanes_before(call[1], call[3][2]))
+
+    return _LANES(array, index, types.int64), generate
 
 
 def _store_clipped(_: Any, array: Any, index: Any, value: Any) -> Any:
@@ -142,6 +157,8 @@ store: Callable[[Floats, tuple[int, ...], Lanes], None] = intrinsic(_store)
 load_clipped: Callable[[Floats, tuple[int, ...]], Lanes] = intrinsic(_load_clipped)
 """The same for rows that are not padded to whole lanes. Those past the row's end are 0."""
 store_clipped: Callable[[Floats, tuple[int, ...], Lanes], None] = intrinsic(_store_clipped)
+load_first: Callable[[Floats, tuple[int, ...], int], Lanes] = intrinsic(_load_first)
+"""So many lanes, and 0 in the rest."""
 lane_of: Callable[[Lanes, int], float] = intrinsic(_lane)
 
 
@@ -159,7 +176,7 @@ def dot(first: Floats, second: Floats, start: int, stop: int) -> float:
     while start + WIDTH < stop:
         total += load(first, (start,)) * load(second, (start,))
         start += WIDTH
-    last = load_clipped(first[:stop], (start,)) * load_clipped(second[:stop], (start,))
+    last = load_first(first, (start,), stop - start) * load_first(second, (start,), stop - start)
     return sum_lanes(total + last)
 
 

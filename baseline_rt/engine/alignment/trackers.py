@@ -104,10 +104,11 @@ class WhiteningTracker(Tracker):
             Schedule(0.0, 0.0),
             self._learned_s,
             self._home.copy(),
-            covariance.copy(),
-            np.zeros((size, size)),
-            np.zeros((2, size)),
+            aligned_zeros(size, size),
+            aligned_zeros(size, size),
+            aligned_zeros(2, size),
         )
+        self._state.covariance[:] = covariance
 
     def reanchor(self, shift_db: Floats, channels: Bools) -> None:
         features = np.repeat(channels, shift_db.shape[1])

@@ -178,7 +178,7 @@ def _new_pipeline(
     segment_stride = max(round(SEGMENT_S / framing.hop_s), 1)
     span = round(LEVEL_SPAN_S / (segment_stride * framing.hop_s))
     return Pipeline(
-        raw_uv=np.zeros((framing.hop, n_channels)),
+        raw_uv=aligned_zeros(framing.hop, n_channels),
         hop_s=framing.hop_s,
         segment_stride=segment_stride,
         contact_faults=np.zeros(n_channels, np.int64),
@@ -212,8 +212,8 @@ def _new_pipeline(
 
 
 def _new_scores(features_db: Floats) -> Scores:
-    mean, spread, scores = np.zeros((3, 2, *features_db.shape))
-    decorrelator = np.zeros((features_db.size, features_db.size))
+    mean, spread, scores = aligned_zeros(3, 2, *features_db.shape)
+    decorrelator = aligned_zeros(features_db.size, features_db.size)
     is_set = np.zeros(1, np.int64)
     return Scores(is_set, features_db, mean, spread, decorrelator, scores, scores[0].reshape(-1))
 
