@@ -11,6 +11,7 @@ BENCHMARKS = (
     "pauses",
     "service_latency",
     "service_cost",
+    "service_features",
     "service_capacity",
     "service_footprint",
     "cluster",
