@@ -1,4 +1,6 @@
+import asyncio
 import time
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ from websockets.exceptions import ConnectionClosedError
 from websockets.frames import BINARY, CONT, Frame
 from websockets.protocol import SERVER, Protocol
 
+from baseline_rt.service.websocket import connection
 from baseline_rt.service.websocket.framing import lone_binary_message
 from tests.servers import read_until
 
@@ -69,3 +72,17 @@ def test_a_frame_that_breaks_the_rules_closes_its_sender(service, pieces, code):
         with pytest.raises(ConnectionClosedError) as closed:
             sender.recv(10)
     assert closed.value.rcvd.code == code
+
+
+def test_a_lost_connection_can_be_closed_while_its_last_read_waits(monkeypatch, caplog):
+    async def scenario():
+        socket = connection.Connection(None, None, server_state=Mock())
+        socket.connection_made(Mock())
+        socket.data_received(b"GET / HTTP/1.1\r\n" + b"Name: %b\r\n" % (b"x" * 200) * 100)
+        socket.connection_lost(None)
+        socket.close(1012, "The stream has moved.")
+        await asyncio.sleep(0.05)
+
+    monkeypatch.setattr(connection, "_SLICE_S", -1)
+    asyncio.run(scenario())
+    assert caplog.text == ""

@@ -1,4 +1,5 @@
 import json
+import tracemalloc
 from unittest.mock import Mock
 
 from hypothesis import given
@@ -97,3 +98,14 @@ def test_a_client_that_cannot_even_take_the_events_is_disconnected():
     for _ in range(3):
         topic.publish(Marker(t=0, label="x" * (MAX_QUEUE_BYTES // 3)))
     assert socket.closed_with is CloseCode.TRY_AGAIN_LATER
+
+
+def test_stalled_clients_share_what_waits_for_them():
+    topic = Topic("s", None)
+    for _ in range(100):
+        listening(topic)[1].pause()
+    tracemalloc.start()
+    topic.publish(Samples(t=0, n_channels=1, values=[0.5] * 25_000))
+    n_bytes, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert n_bytes < 10 * 100_000

@@ -272,5 +272,5 @@ class Connection(asyncio.Protocol):
     def _release(self) -> None:
         self._subscriber = self._sender = None
         self._held.close()
-        if self._is_lost:
+        if self._is_lost and not self._is_waiting:  # or the parser has yet to get the rest
             self._protocol.receive_eof()  # frees half a message, which may be large

@@ -31,6 +31,7 @@ class _Waiting(NamedTuple):
     number: int
     since: float
     data: bytes
+    """Not framed yet, so that all clients that wait for it share it."""
     stream: str | None
     t: float
 
@@ -54,9 +55,8 @@ class SocketSubscriber:
 
     def offer(self, message: Message, data: bytes) -> None:
         """Send or queue a message, of which `data` is the JSON."""
-        data = text_frame(data)
         if not self._paused:
-            self._socket.write(data)
+            self._socket.write(text_frame(data))
             return
         now = time.monotonic()
         queue = self._droppable if self._may_drop(message) else self._events
@@ -116,4 +116,4 @@ class SocketSubscriber:
             return None
         data = min(queues, key=lambda queue: queue[0].number).popleft().data
         self._queued_bytes -= len(data)
-        return data
+        return text_frame(data)
