@@ -16,7 +16,7 @@ from baseline_rt.service.websocket.framing import text_frame
 from baseline_rt.service.websocket.subscriber import Socket
 
 ACK_EVERY_S = 1.0
-_SAVE_EVERY_S = 5.0
+_SAVE_EVERY_S = 10.0
 """Of signal. It bounds what an indexed sender must keep, and send again after a kill."""
 
 
