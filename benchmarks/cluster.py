@@ -7,6 +7,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from http import HTTPStatus
 
 import httpx
 import psutil
@@ -15,7 +16,9 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 from websockets.asyncio.client import connect
+from websockets.exceptions import InvalidStatus
 
+from baseline_rt.client.subscription import FIRST_RETRY_S
 from baseline_rt.service.streams.tasks import SAVE_EVERY_S
 from benchmarks.load.contenders import Contender, service
 from benchmarks.load.fleet import HOP, Fleet
@@ -150,8 +153,14 @@ async def _resume_all(server: Contender, end: str, survivors_port: int) -> list[
 
     async def resume(socket, stream: str) -> float:
         await socket.wait_closed()
-        await sender(survivors_port, stream)
-        return time.monotonic() - ended_at
+        while True:
+            try:
+                await sender(survivors_port, stream)
+                return time.monotonic() - ended_at
+            except InvalidStatus as refusal:  # the clients try again too
+                if refusal.response.status_code != HTTPStatus.SERVICE_UNAVAILABLE:
+                    raise
+                await asyncio.sleep(FIRST_RETRY_S)
 
     sockets = [await sender(server.port, stream) for stream in server.streams]
     ended_at = time.monotonic()
